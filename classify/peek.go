@@ -1,0 +1,111 @@
+package classify
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	peekBytes = 64 << 10
+	peekTime  = time.Second
+)
+
+// Peek returns the start of the response body: at most 64 KiB, and no more than
+// arrives within a second. A gzip encoding is undone. Whoever reads the body
+// later still gets every byte. The result must not be changed. It is nil if
+// there is no body.
+//
+// Peek only at answers that you have a question about: it delays a stream.
+func (a Attempt) Peek() []byte {
+	resp := a.Response
+	if resp == nil || resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
+		return nil
+	}
+	body, ok := resp.Body.(*peeked)
+	if !ok {
+		body = peek(resp.Body)
+		resp.Body = body
+	}
+	if resp.Header.Get("Content-Encoding") != "gzip" {
+		return body.start
+	}
+	unzipped, err := gzip.NewReader(bytes.NewReader(body.start))
+	if err != nil {
+		return nil
+	}
+	text, _ := io.ReadAll(io.LimitReader(unzipped, peekBytes)) // a cut stream still yields its start
+	return text
+}
+
+// peeked is a body whose start was read ahead. A goroutine does that reading,
+// since a Read cannot be abandoned without losing the body. Once time is up it
+// finishes the Read that it is in, and stops.
+type peeked struct {
+	src   io.ReadCloser
+	start []byte        // what had arrived when Peek returned
+	done  chan struct{} // closed when the goroutine has let go of src
+
+	mu     sync.Mutex
+	ahead  []byte // read from src and not yet handed on
+	err    error
+	timeUp bool
+}
+
+func peek(src io.ReadCloser) *peeked {
+	p := &peeked{src: src, done: make(chan struct{})}
+	go p.fill()
+	timer := time.NewTimer(peekTime)
+	defer timer.Stop()
+	select {
+	case <-p.done:
+	case <-timer.C:
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timeUp = true
+	p.start = p.ahead[:len(p.ahead):len(p.ahead)]
+	return p
+}
+
+func (p *peeked) fill() {
+	defer close(p.done)
+	chunk := make([]byte, 2<<10)
+	for room, more := peekBytes, true; more; {
+		n, err := p.src.Read(chunk[:min(room, len(chunk))])
+		room -= n
+		p.mu.Lock()
+		p.ahead, p.err = append(p.ahead, chunk[:n]...), err
+		more = err == nil && room > 0 && !p.timeUp
+		p.mu.Unlock()
+	}
+}
+
+func (p *peeked) Read(b []byte) (int, error) {
+	if n, _ := p.take(b); n > 0 {
+		return n, nil
+	}
+	<-p.done
+	if n, err := p.take(b); n > 0 || err != nil {
+		return n, err
+	}
+	return p.src.Read(b)
+}
+
+// take moves bytes that were read ahead into b or, if there are none, returns
+// the error that ended the reading.
+func (p *peeked) take(b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.ahead) == 0 {
+		return 0, p.err
+	}
+	n := copy(b, p.ahead)
+	p.ahead = p.ahead[n:]
+	return n, nil
+}
+
+func (p *peeked) Close() error { return p.src.Close() }

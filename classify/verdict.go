@@ -1,0 +1,87 @@
+package classify
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// A Classifier judges one attempt. It must be safe for concurrent use. It is
+// not asked about an attempt that the caller's own cancellation or deadline
+// ended, which is never retried.
+type Classifier func(Attempt) Verdict
+
+// An Attempt is one request and what came of it: a Response or an Err.
+type Attempt struct {
+	Request  *http.Request
+	Response *http.Response
+	Err      error
+	// Sent is false when the request is known not to have reached the server.
+	Sent bool
+}
+
+// Status returns the response's status code, or 0 if there is no response.
+func (a Attempt) Status() int {
+	if a.Response == nil {
+		return 0
+	}
+	return a.Response.StatusCode
+}
+
+// A Verdict is what an attempt means.
+type Verdict struct {
+	// Outcome says whether to retry.
+	Outcome Outcome
+	// Health says how the breaker counts it. Zero: as usual for the Outcome.
+	Health Health
+	// Wait is a least delay found outside the dialect's headers, in the body say.
+	// It counts as the server's hint.
+	Wait time.Duration
+	// Reason is a short label from a small fixed set, fit for a metric. Never put
+	// a server's or a user's text in it. Empty: the Outcome's name.
+	Reason string
+}
+
+// An Outcome says whether an attempt is worth repeating, and how safe that is.
+type Outcome uint8
+
+// The outcomes. Each comment ends with how the breaker counts it by default.
+const (
+	// Success is not retried. Healthy.
+	Success Outcome = iota
+	// Permanent is a failure that a retry would not change. Healthy.
+	Permanent
+	// Throttled is retried for any method, outside the budget, and holds all who
+	// share the quota. Not counted.
+	Throttled
+	// Unprocessed is retried for any method: the request was never sent, or the
+	// server says that it is safe to repeat. A failure.
+	Unprocessed
+	// Transient is a failed answer, retried as the replay rule allows. A failure.
+	Transient
+	// Unknown is no answer to a request that may have arrived, retried as the
+	// replay rule allows. A failure.
+	Unknown
+	// Local is a fault on our side, such as a bad URL. It is not retried. Not counted.
+	Local
+)
+
+var outcomeNames = [...]string{"success", "permanent", "throttled", "unprocessed", "transient", "unknown", "local"}
+
+// String returns the outcome's name in lower case.
+func (o Outcome) String() string {
+	if int(o) < len(outcomeNames) {
+		return outcomeNames[o]
+	}
+	return "outcome(" + strconv.Itoa(int(o)) + ")"
+}
+
+// Health is what an attempt says about the server, for the breaker.
+type Health uint8
+
+// The ways in which the breaker can count an attempt.
+const (
+	Healthy Health = iota + 1
+	Failure
+	NotCounted
+)
