@@ -53,7 +53,7 @@ func (s *Server) answer(req *http.Request, job job, entry *Request) reply {
 	case len(entry.Body) > maxBody:
 		r = failure(http.StatusRequestEntityTooLarge, "The body is larger than 1 MiB.")
 	case !job.valid:
-		r = failure(http.StatusBadRequest, "INVALID_URL")
+		r = detailedFailure(http.StatusBadRequest, "INVALID_URL", `Send JSON with a web address in "url", or for /search a "query".`)
 	case job.cost > s.credits:
 		r = failure(http.StatusPaymentRequired, "There are not enough credits left.")
 	default:
@@ -78,14 +78,14 @@ func (s *Server) run(job job, entry *Request) reply {
 	charged := true
 	switch f, struck := s.script.strike(*entry, false); {
 	case !struck:
-		r = success(job)
+		r = success(job, len(s.log))
 	case f.Kind == Hang:
 		r = reply{hangs: true}
 	case f.Kind == Drop:
 		r = reply{err: errDropped}
 	default:
 		status := cmp.Or(f.Status, http.StatusInternalServerError)
-		r = failure(status, cmp.Or(f.Message, http.StatusText(status)))
+		r = detailedFailure(status, cmp.Or(f.Message, http.StatusText(status)), f.Details)
 		charged = status == http.StatusRequestTimeout || status == http.StatusUnprocessableEntity
 	}
 	entry.Accepted = true

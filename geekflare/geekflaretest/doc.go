@@ -20,5 +20,6 @@
 //
 // The stand-in follows the vendor's published description and has not been
 // compared with the live API. It never contacts the sites that requests name:
-// the data in its answers is made up.
+// its answers have the vendor's envelope, but the "data" inside is a fixed,
+// made-up sample that need not match the vendor's schema.
 package geekflaretest

@@ -21,7 +21,7 @@ var endpoints = map[string]*endpoint{
 	"/dnsrecord":     {credits: 1, data: `{"A":["192.0.2.1"],"AAAA":["2001:db8::1"]}`},
 	"/dnssec":        {credits: 1, data: `{"isEnabled":true}`},
 	"/lighthouse":    {credits: 10, data: `"https://files.example/report.html"`},
-	"/loadtime":      {credits: 1, data: `{"dns":4,"connect":12,"tls":25,"total":140}`},
+	"/loadtime":      {credits: 1, data: `{"dns":4,"connect":12,"tls":25,"total":140,"statusCode":200}`},
 	"/metascraping":  {credits: 2, data: `{"title":"Example","description":"A made-up page."}`},
 	"/mixedcontent":  {credits: 1, data: `{"insecure":[],"secure":["https://example.com/"]}`},
 	"/mtr":           {credits: 1, data: `[{"hop":1,"host":"192.0.2.1","loss":0,"avg":1.2}]`},

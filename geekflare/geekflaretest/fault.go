@@ -18,6 +18,8 @@ type Fault struct {
 	// Message is the "message" of a Failure, such as "CRAWL_FAILED" or
 	// "TOO_MANY_REDIRECTS". Empty: the status's usual text.
 	Message string
+	// Details is the "details" of a Failure. Empty: it has none.
+	Details string
 
 	// Endpoint limits the fault to one path, such as "/ping". Empty: all.
 	Endpoint string

@@ -25,6 +25,7 @@ type envelope struct {
 	APIStatus string          `json:"apiStatus"`
 	APICode   int             `json:"apiCode"`
 	Message   string          `json:"message,omitempty"`
+	Details   string          `json:"details,omitempty"`
 	Meta      *meta           `json:"meta,omitempty"`
 	Data      json.RawMessage `json:"data,omitempty"`
 }
@@ -32,18 +33,28 @@ type envelope struct {
 type meta struct {
 	URL   string `json:"url,omitempty"`
 	Query string `json:"query,omitempty"`
+	Test  struct {
+		ID string `json:"id"`
+	} `json:"test"`
 }
 
-func success(j job) reply {
+// success takes the request's place in the log for its id, so that a job that
+// ran twice has two.
+func success(j job, id int) reply {
 	m := meta{URL: j.target}
 	if j.endpoint.searches {
 		m = meta{Query: j.target}
 	}
+	m.Test.ID = strconv.Itoa(id)
 	return envelope{APIStatus: "success", APICode: http.StatusOK, Meta: &m, Data: []byte(j.endpoint.data)}.reply()
 }
 
 func failure(status int, message string) reply {
-	return envelope{APIStatus: "failure", APICode: status, Message: message}.reply()
+	return detailedFailure(status, message, "")
+}
+
+func detailedFailure(status int, message, details string) reply {
+	return envelope{APIStatus: "failure", APICode: status, Message: message, Details: details}.reply()
 }
 
 func (e envelope) reply() reply {
