@@ -1,6 +1,6 @@
 module github.com/steady-go/steady
 
-go 1.26
+go 1.26.0
 
 require (
 	github.com/cenkalti/backoff/v4 v4.3.0

@@ -1,0 +1,270 @@
+package admit
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steady-go/steady/headers"
+)
+
+// QuotaConfig is what is known of a quota before the server speaks.
+type QuotaConfig struct {
+	// Assume is the limit per second. Zero: none.
+	Assume int
+	// Shared says that other processes spend the quota too, under one [Fleet].
+	Shared bool
+}
+
+// A moment is a time, counted from well before its quota was made, so that the
+// zero value is long ago.
+type moment = time.Duration
+
+// A Quota is our picture of what a server allows one credential. Four models
+// make it up, and a request goes when all agree:
+//
+//   - a hold, while the server has said to stop, and a ramp after it;
+//   - a pacer, for a limit per second;
+//   - a ledger, for any longer window;
+//   - a slowdown, for a server that refuses and gives no figures.
+//
+// Each is inert until an answer calls for it.
+type Quota struct {
+	source *atomic.Pointer[QuotaConfig]
+	origin time.Time
+
+	mu             sync.Mutex
+	holdLine, line line
+	waiting        int
+	config         *QuotaConfig
+	changed        chan struct{} // closed when the pacer's limit changes; made on demand
+	sent           uint64
+	inFlight       int
+	longestReset   time.Duration
+
+	hold     hold
+	pacer    pacer
+	ledger   ledger
+	slowdown slowdown
+}
+
+// NewQuota returns a quota that follows config as it changes.
+func NewQuota(config *atomic.Pointer[QuotaConfig]) *Quota {
+	return &Quota{source: config, origin: time.Now().Add(-24 * time.Hour)}
+}
+
+func (q *Quota) since(t time.Time) moment { return t.Sub(q.origin) }
+
+// A Ticket stands for one request in flight.
+type Ticket struct {
+	seq  uint64
+	sent moment
+	free moment // its entry in the pacer's log
+}
+
+// An Answer is what came of a request. The zero value is no answer at all.
+type Answer struct {
+	Info      headers.Info
+	Received  bool
+	Throttled bool
+	// Again says that this call was throttled before.
+	Again bool
+	// Wait is a hint from outside the headers.
+	Wait    time.Duration
+	MaxHold time.Duration
+}
+
+// A Lesson is what an answer changed.
+type Lesson struct {
+	// Hold is the length of the hold that it began or extended.
+	Hold time.Duration
+	// Limit is the server's limit, if that is news.
+	Limit int
+}
+
+// delays returns how long a request must wait at the hold station and at the
+// quota station, and how much of that no answer can shorten.
+func (q *Quota) delays(t time.Time) (hold, pace, known time.Duration) {
+	if config := q.source.Load(); config != q.config {
+		q.follow(config)
+	}
+	now := q.since(t)
+	held, ramp := q.hold.delays(now)
+	paced, share := q.pacer.delays(now, q.inFlight)
+	slowed := q.slowdown.delay(now)
+	known = max(q.hold.until-now, paced, slowed, 0)
+	return held, max(ramp, paced, share, slowed, q.ledger.delay(now, q.inFlight)), known
+}
+
+func (q *Quota) follow(config *QuotaConfig) {
+	q.config = config
+	q.pacer.fleet = config.Shared
+	if !q.pacer.stated {
+		q.pacer.setLimit(config.Assume)
+		q.announceLimit()
+	}
+}
+
+func (q *Quota) held(t time.Time) time.Duration { return q.hold.until - q.since(t) }
+
+func (q *Quota) take(t time.Time) Ticket {
+	now := q.since(t)
+	free := q.pacer.send(now, q.inFlight)
+	q.hold.send(now)
+	q.ledger.send(now)
+	q.slowdown.send(now)
+	q.sent++
+	q.inFlight++
+	return Ticket{seq: q.sent, sent: now, free: free}
+}
+
+// Done learns from the answer to the request that t admitted.
+func (q *Quota) Done(t Ticket, a *Answer, at time.Time) (l Lesson) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := q.since(at)
+	q.inFlight--
+	q.pacer.land(t, now, a.Received)
+	q.ledger.land(t)
+	q.hold.land(t, a.Received && !a.Throttled, q.pacer.limit > 0 || q.waiting == 0)
+	if a.Received {
+		l = q.learn(t, a, now)
+	}
+	q.holdLine.wakeHead()
+	q.line.wakeHead()
+	return l
+}
+
+func (q *Quota) learn(t Ticket, a *Answer, now moment) (l Lesson) {
+	info := &a.Info
+	wait, _ := info.Wait()
+	wait = max(wait, a.Wait)
+	empty := info.HasRemaining && info.Remaining == 0
+
+	paced := q.perSecond(info)
+	switch {
+	case paced:
+		if q.pacer.state(t, info.Limit) {
+			l.Limit = info.Limit
+			q.announceLimit()
+		}
+		q.pacer.inferred = info.Window == 0
+		empty = empty && wait > window // the pacer has already allowed for its own window
+	case info.HasRemaining && info.HasReset:
+		limit := q.ledger.limit
+		empty = q.ledger.read(t, info, now, q.inFlight, a.MaxHold) && empty
+		if q.ledger.limit != limit {
+			l.Limit = q.ledger.limit
+		}
+	}
+	if q.pacer.limit > 0 {
+		if pause := q.pacer.read(t, a, paced, now, q.sent); pause {
+			wait = max(wait, window)
+		}
+	}
+
+	if a.Throttled && !paced && (wait == 0 || !empty && q.hold.recurs(t, now) || q.pacer.limit > 0) {
+		q.slowdown.refused(t, now, a.Again)
+	} else if !a.Throttled {
+		q.slowdown.accepted(now)
+	}
+	if (a.Throttled || empty) && wait > 0 && q.hold.begin(now, wait, a.MaxHold, q.sent) {
+		l.Hold = min(wait, a.MaxHold)
+		q.turnAway(now)
+	}
+	return l
+}
+
+// perSecond reports whether info is about a window of one second. A server that
+// names no window is taken to have one until it shows a longer reset.
+func (q *Quota) perSecond(info *headers.Info) bool {
+	if info.Window != 0 {
+		return info.Window == window && info.Limit > 0 && !info.Gradual
+	}
+	if !info.HasReset {
+		return false
+	}
+	q.longestReset = max(q.longestReset, info.Reset)
+	if q.longestReset > window && q.pacer.inferred {
+		q.pacer = pacer{}
+		q.follow(q.config)
+	}
+	return q.longestReset <= window && info.Limit > 0 && !info.Gradual
+}
+
+// holdFor begins a hold that another process was told of.
+func (q *Quota) holdFor(d time.Duration, at time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if now := q.since(at); q.hold.begin(now, d, d, q.sent) {
+		q.turnAway(now)
+		q.line.wakeHead()
+	}
+}
+
+// turnAway wakes those in the hold line who cannot wait as long as it now lasts.
+func (q *Quota) turnAway(now moment) {
+	for p := q.holdLine.head; p != nil; p = p.next {
+		w := p.waiter
+		if q.hold.until-now > w.maxWait || !w.deadline.IsZero() && q.since(w.deadline) <= q.hold.until {
+			w.wake()
+		}
+	}
+}
+
+func (q *Quota) limitChanged() <-chan struct{} {
+	if q.changed == nil {
+		q.changed = make(chan struct{})
+	}
+	return q.changed
+}
+
+func (q *Quota) announceLimit() {
+	if q.changed != nil {
+		close(q.changed)
+		q.changed = nil
+	}
+}
+
+// Wake has waiting callers look at a changed config.
+func (q *Quota) Wake() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.follow(q.source.Load())
+	q.line.wakeHead()
+}
+
+// QuotaStatus is a quota at one moment. Zero values are unknown.
+type QuotaStatus struct {
+	PerSecond          float64
+	Limit, Remaining   int
+	ResetAt, HeldUntil time.Time
+	InFlight, Waiting  int
+}
+
+// Status returns the quota's present state.
+func (q *Quota) Status() QuotaStatus {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t := time.Now()
+	now := q.since(t)
+	s := QuotaStatus{PerSecond: float64(q.pacer.limit), InFlight: q.inFlight, Waiting: q.waiting}
+	if slowed := q.slowdown.rate; slowed > 0 && (s.PerSecond == 0 || slowed < s.PerSecond) {
+		s.PerSecond = slowed
+	}
+	if l := &q.ledger; l.open && !l.guessed && l.resetAt > now {
+		s.Limit, s.Remaining, s.ResetAt = l.limit, l.lowest, t.Add(l.resetAt-now)
+	}
+	if q.hold.until > now {
+		s.HeldUntil = t.Add(q.hold.until - now)
+	}
+	return s
+}
+
+// Idle reports whether a caller who knew none of this would do no harm.
+func (q *Quota) Idle(t time.Time) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := q.since(t)
+	return now >= q.hold.until && q.pacer.idle(now) && q.slowdown.idle(now)
+}

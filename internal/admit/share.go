@@ -1,0 +1,90 @@
+package admit
+
+import "time"
+
+// recallFor is how long the most that others took in a window is remembered.
+const recallFor = 15 * window
+
+// A share is our part of a limit per second that other clients spend too.
+//
+// Sends are grouped in rounds of one window. Whatever an answer shows as used,
+// beyond all that we could have sent into that window, was used by others. A
+// round starts with what they leave at their busiest, and is topped up as its
+// answers show that more remains. While no others are seen it holds nobody back.
+type share struct {
+	others int
+	peak   int // the most that they seemed to take since peakAt
+	peakAt moment
+
+	start                   moment // of this round
+	sent, inFlight, refused int
+	before                  int  // sent in the last round, if they can still be in the window
+	lowest                  int  // the least remaining in this round's answers, or -1
+	relimited               bool // the limit changed in this round
+}
+
+func (s *share) delay(now moment, limit int) time.Duration {
+	switch {
+	case s.others == 0:
+	case s.lowest > s.inFlight:
+	case s.lowest != 0 && s.sent < limit-s.others:
+	default:
+		return max(s.start+window-now, 0)
+	}
+	return 0
+}
+
+// send counts a send. With cleared set, nothing earlier is in the server's window.
+func (s *share) send(now moment, cleared bool) {
+	if now-s.start >= window {
+		s.nextRound(now, cleared)
+	}
+	s.sent++
+	s.inFlight++
+}
+
+func (s *share) nextRound(now moment, cleared bool) {
+	if now-s.peakAt >= recallFor {
+		s.others, s.peak, s.peakAt = min(s.others, s.peak), 0, now
+	}
+	if s.before = s.sent - s.refused; cleared {
+		s.before = 0
+	}
+	s.start, s.sent, s.inFlight, s.refused, s.lowest, s.relimited = now, 0, 0, 0, -1, false
+}
+
+func (s *share) read(t Ticket, a *Answer, ours bool, now moment, limit int) {
+	if t.sent < s.start {
+		return
+	}
+	s.inFlight--
+	if a.Throttled {
+		s.refused++
+	}
+	if !ours || !a.Info.HasRemaining {
+		if !a.Throttled && a.Info.Limit == 0 {
+			s.others = 0 // without readings no round could be topped up
+		}
+		return
+	}
+	if now-t.sent > window { // about a window that is over
+		return
+	}
+	if s.lowest < 0 || a.Info.Remaining < s.lowest {
+		s.lowest = a.Info.Remaining
+	}
+	unexplained := limit - s.lowest - (s.sent - s.refused)
+	s.peak = max(s.peak, unexplained)
+	if s.others == 0 {
+		unexplained -= s.before
+	}
+	if unexplained > s.others {
+		s.others, s.peakAt = unexplained, now
+	}
+}
+
+// explains reports whether a refusal in this round has a cause other than where
+// our own requests fell in the server's window.
+func (s *share) explains() bool { return s.others > 0 || s.before == 0 || s.relimited }
+
+func (s *share) relimit() { s.others, s.peak, s.lowest, s.relimited = 0, 0, -1, true }

@@ -1,0 +1,164 @@
+package breaker
+
+import (
+	"container/heap"
+	"time"
+)
+
+// A Caller asks to pass a breaker that is not closed.
+type Caller struct {
+	// Until is when it stops waiting.
+	Until time.Time
+	// AttemptsLeft ranks it: the caller with the most is the probe.
+	AttemptsLeft int
+	// NoProbeBefore keeps it from being the probe until then.
+	NoProbeBefore time.Time
+	// ProbeTime is how long its probe may take before another goes too. The
+	// breaker allows at least its window and its cooldown.
+	ProbeTime time.Duration
+	// Done and Cancel end its wait.
+	Done, Cancel <-chan struct{}
+	Changed      Listener
+}
+
+// Try returns a pass if the breaker is closed.
+func (b *Breaker) Try() (Pass, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Pass{Opened: b.opened, epoch: b.epoch}, b.state == Closed
+}
+
+// Wait returns a pass once the breaker closes or c is chosen as its probe. If
+// that cannot happen in time, or c gives up, it returns when to try again.
+func (b *Breaker) Wait(c Caller) (p Pass, retryAt time.Time, ok bool) {
+	b.mu.Lock()
+	b.arrivals++
+	w := &waiter{left: c.AttemptsLeft, notBefore: c.NoProbeBefore, until: c.Until, arrival: b.arrivals, index: -1}
+	defer func() {
+		b.waiters.remove(w)
+		b.unlock()
+	}()
+	for present := true; ; {
+		now, config := time.Now(), b.config.Load()
+		first := len(b.waiters) == 0 || !b.waiters[0].before(w)
+		turn := later(b.probeAt, w.notBefore)
+		switch {
+		case present && b.state == Closed:
+			return Pass{Opened: b.opened, epoch: b.epoch}, time.Time{}, true
+		case present && first && !now.Before(turn):
+			b.probe++
+			b.probeAt = now.Add(max(c.ProbeTime, config.Window, config.Cooldown))
+			b.enter(HalfOpen, c.Changed)
+			return Pass{epoch: b.epoch, probe: b.probe}, time.Time{}, true
+		case b.state == Open && (!present || w.until.Before(b.probeAt)):
+			return Pass{}, later(b.probeAt, now), false
+		case !present || !now.Before(w.until):
+			return Pass{}, now.Add(config.Cooldown), false
+		}
+		wakeAt := w.until
+		if first && turn.Before(wakeAt) {
+			wakeAt = turn
+		}
+		present = b.sleep(w, c, wakeAt.Sub(now))
+	}
+}
+
+// sleep waits, unlocked, for at most d. It reports whether c still wants to pass.
+func (b *Breaker) sleep(w *waiter, c Caller, d time.Duration) bool {
+	if w.index < 0 {
+		w.woken = make(chan struct{}, 1)
+		heap.Push(&b.waiters, w)
+	}
+	b.mu.Unlock()
+	defer b.mu.Lock()
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-w.woken:
+	case <-timer.C:
+	case <-c.Done:
+		return false
+	case <-c.Cancel:
+		return false
+	}
+	return true
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+type waiter struct {
+	left             int
+	notBefore, until time.Time
+	arrival          uint64
+	woken            chan struct{}
+	index            int // in the heap, or -1
+}
+
+// before reports whether w makes a better probe than other.
+func (w *waiter) before(other *waiter) bool {
+	switch {
+	case w.left != other.left:
+		return w.left > other.left
+	case !w.notBefore.Equal(other.notBefore):
+		return w.notBefore.Before(other.notBefore)
+	default:
+		return w.arrival < other.arrival
+	}
+}
+
+func (w *waiter) wake() {
+	select {
+	case w.woken <- struct{}{}:
+	default:
+	}
+}
+
+// waiters is a heap with the next probe first. Only that one watches the clock.
+type waiters []*waiter
+
+func (ws waiters) wakeFirst() {
+	if len(ws) > 0 {
+		ws[0].wake()
+	}
+}
+
+func (ws waiters) wake(chosen func(*waiter) bool) {
+	for _, w := range ws {
+		if chosen(w) {
+			w.wake()
+		}
+	}
+}
+
+func (ws *waiters) remove(w *waiter) {
+	if w.index >= 0 {
+		heap.Remove(ws, w.index)
+		ws.wakeFirst()
+	}
+}
+
+func (ws waiters) Len() int           { return len(ws) }
+func (ws waiters) Less(i, j int) bool { return ws[i].before(ws[j]) }
+
+func (ws waiters) Swap(i, j int) {
+	ws[i], ws[j] = ws[j], ws[i]
+	ws[i].index, ws[j].index = i, j
+}
+
+func (ws *waiters) Push(x any) {
+	w := x.(*waiter)
+	w.index = len(*ws)
+	*ws = append(*ws, w)
+}
+
+func (ws *waiters) Pop() any {
+	last := len(*ws) - 1
+	w := (*ws)[last]
+	(*ws)[last], *ws = nil, (*ws)[:last]
+	return w
+}

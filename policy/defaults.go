@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+)
+
+const defaultMaxQueue = 10_000
+
+// Default suits a service with someone waiting: three attempts, a 60 s idle
+// timeout, a breaker that fails at once, and quotas learned from the server.
+func Default() Policy {
+	return Policy{Settings: Settings{
+		Retry:     Retry{MaxAttempts: 3},
+		Timeout:   Timeout{Idle: time.Minute},
+		Breaker:   Breaker{Consecutive: 10},
+		RateLimit: RateLimit{Learn: true},
+	}.withDefaults()}
+}
+
+// Patient suits a batch job: five retries from 1 s, doubling to 60 s, with no
+// budget. It waits out hints of up to a day and outages of up to an hour, and
+// its queues have no bound.
+func Patient() Policy {
+	p := Default()
+	p.Retry.MaxAttempts = 6
+	p.Retry.Backoff.Initial = time.Second
+	p.Retry.Backoff.Max = time.Minute
+	p.Retry.MaxWait = 24 * time.Hour
+	p.Retry.MaxElapsed = Unlimited
+	p.Retry.Budget.Ratio = Unlimited
+	p.Breaker.OutageWait = time.Hour
+	p.RateLimit.MaxHold = 65 * time.Minute // an hourly quota is waited for in one hold
+	p.RateLimit.MaxQueue = Unlimited
+	return p
+}
+
+// withDefaults returns a copy that shares no memory with s, with the zero
+// fields of every section that is on filled in.
+func (s Settings) withDefaults() Settings {
+	if r := &s.Retry; on(*r) {
+		r.MaxAttempts = cmp.Or(r.MaxAttempts, 3)
+		r.Backoff.Initial = cmp.Or(r.Backoff.Initial, 200*time.Millisecond)
+		r.Backoff.Multiplier = cmp.Or(r.Backoff.Multiplier, 2)
+		r.Backoff.Max = cmp.Or(r.Backoff.Max, max(10*time.Second, r.Backoff.Initial))
+		r.Backoff.Jitter = cmp.Or(r.Backoff.Jitter, Jitter{Ratio: 0.5})
+		r.MaxWait = cmp.Or(r.MaxWait, 30*time.Second)
+		r.MaxElapsed = cmp.Or(r.MaxElapsed, 90*time.Second)
+		r.Replay = cmp.Or(r.Replay, ReplaySafe)
+		r.Statuses = slices.Clone(r.Statuses)
+		r.BufferBody = cmp.Or(r.BufferBody, 64<<10)
+		r.Budget.Ratio = cmp.Or(r.Budget.Ratio, 0.2)
+		r.Budget.MinPerSecond = cmp.Or(r.Budget.MinPerSecond, 10)
+	}
+	if b := &s.Breaker; on(*b) {
+		b.FailureRatio = cmp.Or(b.FailureRatio, 0.5)
+		b.MinRequests = cmp.Or(b.MinRequests, 20)
+		b.Window = cmp.Or(b.Window, 30*time.Second)
+		b.Consecutive = cmp.Or(b.Consecutive, 10)
+		b.Cooldown = cmp.Or(b.Cooldown, 5*time.Second)
+	}
+	if l := &s.RateLimit; on(*l) {
+		l.Burst = cmp.Or(l.Burst, 1)
+		l.MaxHold = cmp.Or(l.MaxHold, time.Minute)
+		l.MaxQueue = cmp.Or(l.MaxQueue, defaultMaxQueue)
+	}
+	if c := &s.Concurrency; on(*c) {
+		queue := defaultMaxQueue
+		if s.RateLimit.MaxQueue == Unlimited { // a batch that adds a cap keeps its unbounded queue
+			queue = Unlimited
+		}
+		c.MaxQueue = cmp.Or(c.MaxQueue, queue)
+	}
+	return s
+}
+
+func on[S Retry | Breaker | RateLimit | Concurrency](section S) bool {
+	return !reflect.ValueOf(section).IsZero()
+}

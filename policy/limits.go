@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"net/http"
+	"time"
+)
+
+// Timeout bounds a call in three independent ways. Zero turns each off. None
+// of them applies to a connection after a 101 upgrade.
+type Timeout struct {
+	// Attempt covers one attempt, from sending to the last byte of the body.
+	// Time in a queue is not charged to it.
+	Attempt time.Duration
+	// Idle is the longest time without progress: while uploading, waiting for
+	// headers, or blocked in a read of the body. It applies beside Attempt, so
+	// raise both for a server that thinks for long before it answers.
+	Idle time.Duration
+	// Total covers the whole call: queues, backoff and the body too.
+	Total time.Duration
+}
+
+// Breaker stops calls to a failing host, and lets one probe through at a time
+// to learn when it is back.
+type Breaker struct {
+	// FailureRatio, from 0 to 1, opens the breaker when this share of the
+	// attempts in Window failed. Zero: 0.5. Unlimited: never by ratio.
+	FailureRatio float64
+	// MinRequests is the least number of attempts in Window for the ratio to
+	// count. Zero: 20.
+	MinRequests int
+	// Window is how far back the ratio looks. Zero: 30 s.
+	Window time.Duration
+	// Consecutive opens the breaker after this many failures in a row, however
+	// far apart. Zero: 10. It may be Unlimited.
+	Consecutive int
+	// Cooldown is the time from opening, or a failed probe, to the next probe.
+	// Zero: 5 s.
+	Cooldown time.Duration
+	// OutageWait is how long, in all, a call may wait for an open breaker.
+	// Waiting spends no attempt. Zero: fail at once. It may be Unlimited.
+	OutageWait time.Duration
+	// Scope names a breaker that all who name it share, on any host. Empty: the host's.
+	Scope string
+}
+
+// RateLimit paces attempts, at a rate that you set, one that the server
+// states, or both.
+type RateLimit struct {
+	// Rate is a ceiling in requests per second, per host. A route's own rate
+	// applies on top of the top-level one, and may not be higher. Zero: no ceiling.
+	Rate float64
+	// Burst is how many requests may go at once under Rate. Zero: 1.
+	Burst int
+	// Learn follows the server's quota: it reads rate-limit headers, holds all
+	// who share a quota once it is spent, and slows down on repeated bare 429s.
+	Learn bool
+	// Assume is the server's limit in requests per second, until Learn reads
+	// another, higher or lower. Zero: no limit until the server states one.
+	Assume int
+	// MaxHold is the longest hold, after which one request goes out to ask
+	// again. Zero: 60 s. It may be Unlimited.
+	MaxHold time.Duration
+	// MaxQueue is how many callers may wait. Zero: 10,000. It may be None or Unlimited.
+	MaxQueue int
+	// Scope names a limit that all who name it share: Rate on any host, and on
+	// each host a learned quota apart from the host's own. Empty: the host's.
+	Scope string
+	// Credential says whose quota a request spends. Only a hash of the result is
+	// kept. Nil: the Authorization and X-Api-Key headers.
+	Credential func(*http.Request) string
+}
+
+// Concurrency bounds the attempts in flight. A slot is freed when the response
+// headers arrive.
+type Concurrency struct {
+	// Max is the number of slots, and must be set. Auto: as many as the rate
+	// limit, set or learned, allows in a second, and no bound while there is none.
+	Max int
+	// MaxQueue is how many callers may wait. It may be None or Unlimited.
+	// Zero: 10,000, or Unlimited if the rate limit's queue is.
+	MaxQueue int
+	// Scope names slots that all who name it share, on any host. Empty: the host's.
+	Scope string
+}

@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"github.com/steady-go/steady/classify"
+	"github.com/steady-go/steady/headers"
+)
+
+// Values with a special meaning, for the fields whose comments name them.
+const (
+	// None is a real zero, where a zero would ask for the default.
+	None = -1
+	// Unlimited lifts a bound.
+	Unlimited = -2
+	// Auto makes [Concurrency.Max] follow the rate limit.
+	Auto = -3
+)
+
+// A Policy says how to call an API. The zero value turns every layer off.
+type Policy struct {
+	// Settings apply to every request that matches no route, and are what each
+	// route starts from.
+	Settings
+	// Routes change the settings for some requests. Their order does not matter.
+	Routes []Route
+	// Classifier says what each attempt's outcome means. Nil: [classify.Default].
+	Classifier classify.Classifier
+	// Dialect reads waits and quotas from headers. Nil: [headers.Default].
+	Dialect headers.Dialect
+}
+
+// Settings configure the layers, a section each.
+type Settings struct {
+	Retry       Retry
+	Timeout     Timeout
+	Breaker     Breaker
+	RateLimit   RateLimit
+	Concurrency Concurrency
+	// IdempotencyKey gives each POST or PATCH that has no Idempotency-Key header
+	// a random one, the same on every attempt. That makes it safe to repeat, so
+	// set this only for a server that honours the header.
+	IdempotencyKey bool
+}
+
+// A Route changes the settings of the requests that it matches.
+//
+// Limiters, breakers and budgets are kept per host. A route shares its host's,
+// unless it sets a capacity of its own (a rate, a maximum, breaker thresholds,
+// a budget) or names a Scope.
+type Route struct {
+	// Match lists patterns, spelled as for [net/http.ServeMux]:
+	// "[METHOD ][HOST]/path/{name}", with {rest...} or a trailing slash for a
+	// subtree. A pattern with a host beats one without, then the more specific
+	// path wins, then the one with a method. No two may be the same.
+	Match []string
+	// Override runs once, on a copy of the top-level settings with their
+	// defaults filled in. Nil changes nothing, and only names the route.
+	Override func(*Settings)
+}

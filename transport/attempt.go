@@ -1,0 +1,98 @@
+package transport
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+)
+
+// An attempt is one copy of the request, and that copy's context. It is all that
+// a call allocates, and the response keeps it alive through its Request.
+type attempt struct {
+	context.Context
+	req    http.Request
+	wire   *wire
+	number int
+	tracer atomic.Pointer[tracer] // while the attempt runs, if it is traced
+
+	// Set once the call has ended with this attempt's response.
+	final bool
+	stats Stats
+}
+
+type attemptKey struct{}
+
+type numberKey struct{}
+
+func (a *attempt) Value(key any) any {
+	switch key := key.(type) {
+	case attemptKey:
+		return a
+	case numberKey:
+		if a.number > 0 {
+			return a
+		}
+	case *wire:
+		if key == a.wire {
+			return a
+		}
+	default:
+		if t := a.tracer.Load(); t != nil {
+			if trace := t.ctx.Value(key); trace != nil {
+				return trace
+			}
+		}
+	}
+	return a.Context.Value(key)
+}
+
+// AttemptNumber returns which attempt a request is, counting from 1, for code
+// in the base transport: to sign each attempt afresh, say.
+func AttemptNumber(ctx context.Context) int {
+	if a, ok := ctx.Value(numberKey{}).(*attempt); ok {
+		return a.number
+	}
+	return 1
+}
+
+// A tracer learns whether a request left this machine, which net/http's errors
+// do not say: after the transport's own replay, a request that arrived can end
+// in "connection refused".
+type tracer struct {
+	ctx          context.Context // holds only the trace, under httptrace's private key
+	asked, given atomic.Bool     // for a connection
+}
+
+// newTracer returns a tracer that also calls the hooks of callers, unless nil.
+func newTracer(callers *httptrace.ClientTrace) *tracer {
+	t := new(tracer)
+	ctx := context.Background()
+	if callers != nil {
+		ctx = httptrace.WithClientTrace(ctx, callers)
+	}
+	t.ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { t.asked.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { t.given.Store(true) },
+	})
+	return t
+}
+
+// tracers recycles the tracers of one base. A stray event from an earlier
+// attempt can only make a later one look sent, which is the safe mistake: a base
+// that reports asking for connections also reports getting them.
+type tracers struct{ pool sync.Pool }
+
+// get returns a fresh tracer for ctx, and whether it may be put back.
+func (ts *tracers) get(ctx context.Context) (t *tracer, plain bool) {
+	if callers := httptrace.ContextClientTrace(ctx); callers != nil {
+		return newTracer(callers), false
+	}
+	if t, _ = ts.pool.Get().(*tracer); t == nil {
+		return newTracer(nil), true
+	}
+	t.asked.Store(false)
+	t.given.Store(false)
+	return t, true
+}

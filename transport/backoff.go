@@ -1,0 +1,114 @@
+package transport
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/steady-go/steady/internal/admit"
+	"github.com/steady-go/steady/policy"
+)
+
+// maxHintJitter caps the jitter on top of a server's hint.
+const maxHintJitter = time.Second
+
+// span turns a setting that may be None or Unlimited into a plain duration.
+func span(d time.Duration) time.Duration {
+	if d == policy.Unlimited {
+		return admit.Forever
+	}
+	return min(max(d, 0), admit.Forever)
+}
+
+// count is span for a number.
+func count(n int) int {
+	if n == policy.Unlimited {
+		return math.MaxInt
+	}
+	return max(n, 0)
+}
+
+// delays is one call's place in its backoff schedule.
+type delays struct{ schedule backoff.BackOff }
+
+// next returns the delay before the next attempt, or why there is none.
+func (d *delays) next(c *call, r *policy.Retry, hint time.Duration) (time.Duration, Stop) {
+	if hint > span(r.MaxWait) {
+		return 0, StopMaxWait
+	}
+	b := &r.Backoff
+	var delay, jitter time.Duration
+	if b.Schedule != nil || b.Initial != policy.None {
+		if d.schedule == nil {
+			d.schedule = c.newSchedule(b)
+		}
+		if delay = d.schedule.NextBackOff(); delay == backoff.Stop {
+			return 0, StopMaxAttempts
+		}
+		delay = min(max(delay, 0), admit.Forever)
+		jitter = min(b.Jitter.Max, admit.Forever) + time.Duration(max(b.Jitter.Ratio, 0)*float64(max(delay, hint)))
+	}
+	if hint > delay {
+		delay, jitter = hint, min(jitter, maxHintJitter)
+	}
+
+	now := c.clock()
+	room := span(r.MaxElapsed) - now.Sub(c.start)
+	if !c.deadline.IsZero() {
+		left := c.deadline.Sub(now)
+		if delay >= left {
+			return 0, StopDeadline
+		}
+		room = min(room, delay+(left-delay)/2) // jitter must leave the attempt some time
+	}
+	if delay > room {
+		return 0, StopMaxElapsed
+	}
+	if jitter = min(jitter, room-delay); jitter > 0 {
+		delay += rand.N(jitter)
+	}
+	return delay, ""
+}
+
+func (c *call) newSchedule(b *policy.Backoff) backoff.BackOff {
+	var schedule backoff.BackOff
+	if b.Schedule != nil {
+		schedule = b.Schedule()
+	} else {
+		// The library's own jitter goes both ways, which could undercut a hint, and
+		// it gives up after 15 minutes. Both stay off.
+		c.schedule = backoff.ExponentialBackOff{
+			InitialInterval: min(b.Initial, b.Max),
+			Multiplier:      b.Multiplier,
+			MaxInterval:     min(b.Max, admit.Forever),
+			Clock:           stoppedClock{},
+		}
+		schedule = &c.schedule
+	}
+	schedule.Reset()
+	return schedule
+}
+
+// A stoppedClock spares a schedule with no time limit from reading the time.
+type stoppedClock struct{}
+
+func (stoppedClock) Now() time.Time { return time.Time{} }
+
+// sleep waits until delay has passed since from, or the call ends.
+func (c *call) sleep(from time.Time, delay time.Duration) {
+	if delay == 0 {
+		return
+	}
+	c.timePassed()
+	timer := time.NewTimer(delay - c.clock().Sub(from))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-c.ctx.Done():
+	case <-c.cancel():
+	}
+	c.timePassed()
+	c.stats.Backoff += c.clock().Sub(from)
+}

@@ -1,0 +1,61 @@
+package transport
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+)
+
+type idleCloser interface{ CloseIdleConnections() }
+
+func closeIdle(rt http.RoundTripper) {
+	if c, ok := rt.(idleCloser); ok {
+		c.CloseIdleConnections()
+	}
+}
+
+// A forwarder gives a foreign layer the CloseIdleConnections that it lacks.
+type forwarder struct {
+	http.RoundTripper
+	base http.RoundTripper
+}
+
+func (f *forwarder) CloseIdleConnections() { closeIdle(f.base) }
+
+func orDefault(base http.RoundTripper) http.RoundTripper {
+	if base == nil {
+		return &defaultBase{original: http.DefaultTransport}
+	}
+	return base
+}
+
+// A defaultBase sends through whatever http.DefaultTransport is at the time.
+//
+// That may be our own transport, or a wrapper around it. So a request is marked
+// on its way out. If it comes round again, the segments that it has already been
+// through let it by, and it goes to the transport that was the default before.
+type defaultBase struct {
+	original http.RoundTripper
+	closing  atomic.Bool
+}
+
+func (d *defaultBase) RoundTrip(req *http.Request) (*http.Response, error) {
+	rt := http.DefaultTransport
+	if _, plain := rt.(*http.Transport); plain {
+		return rt.RoundTrip(req)
+	}
+	if req.Context().Value(d) != nil {
+		return d.original.RoundTrip(req)
+	}
+	ctx := withOptions(req.Context(), func(o *options) { o.viaDefault = true })
+	return rt.RoundTrip(req.WithContext(context.WithValue(ctx, d, d)))
+}
+
+func (d *defaultBase) CloseIdleConnections() {
+	if !d.closing.CompareAndSwap(false, true) {
+		closeIdle(d.original)
+		return
+	}
+	defer d.closing.Store(false)
+	closeIdle(http.DefaultTransport)
+}

@@ -1,0 +1,55 @@
+package transport
+
+import (
+	"net/http"
+
+	"github.com/steady-go/steady/classify"
+	"github.com/steady-go/steady/headers"
+)
+
+// Classify returns a layer that sets the classifier and the dialect for the
+// other layers of its [Chain], wherever it stands in it. Either may be nil, for
+// the default.
+func Classify(classifier classify.Classifier, dialect headers.Dialect) Layer {
+	r := newRules(classifier, dialect)
+	return func(next http.RoundTripper) http.RoundTripper {
+		s := extend(next)
+		s.rules, s.chosen = r, r
+		return s
+	}
+}
+
+// rules are how an API's answers are read.
+type rules struct {
+	classifier classify.Classifier
+	dialect    headers.Dialect
+}
+
+func newRules(classifier classify.Classifier, dialect headers.Dialect) *rules {
+	if classifier == nil {
+		classifier = classify.Default
+	}
+	if dialect == nil {
+		dialect = headers.Default
+	}
+	return &rules{classifier, dialect}
+}
+
+// judge returns the classifier's verdict with its blanks filled in.
+func (r *rules) judge(a classify.Attempt) classify.Verdict {
+	v := r.classifier(a)
+	if v.Reason == "" {
+		v.Reason = v.Outcome.String()
+	}
+	if v.Health == 0 {
+		switch v.Outcome {
+		case classify.Success, classify.Permanent:
+			v.Health = classify.Healthy
+		case classify.Unprocessed, classify.Transient, classify.Unknown:
+			v.Health = classify.Failure
+		default:
+			v.Health = classify.NotCounted
+		}
+	}
+	return v
+}

@@ -1,0 +1,124 @@
+package transport
+
+import (
+	"context"
+	"time"
+
+	"github.com/steady-go/steady/classify"
+)
+
+// Hooks are told what a [Transport] does. Any may be nil, and costs nothing then.
+// A hook is given the request's context and runs on the request's path, outside
+// every lock: it may call the Transport, and should be quick. Hooks run
+// concurrently. No event holds a URL or a header.
+type Hooks struct {
+	// Attempt follows each attempt, when its headers or its error are in.
+	Attempt func(context.Context, AttemptEvent)
+	// Retry comes before each backoff.
+	Retry func(context.Context, RetryEvent)
+	// GaveUp follows a call that ended neither in success nor in a permanent failure.
+	GaveUp func(context.Context, GaveUpEvent)
+	// Throttled follows a throttled answer, or one that says the quota is spent
+	// and so begins a hold.
+	Throttled func(context.Context, ThrottledEvent)
+	// Refused follows an attempt that a breaker, a limit or a queue kept from being sent.
+	Refused func(context.Context, RefusedEvent)
+	// BreakerChange follows each change of a breaker's state, in order.
+	BreakerChange func(context.Context, BreakerEvent)
+	// QuotaLearned follows an answer that states a limit for the first time, or a new one.
+	QuotaLearned func(context.Context, QuotaEvent)
+	// LimiterChange follows the loss of the shared [Limiter], and its return.
+	LimiterChange func(context.Context, LimiterEvent)
+}
+
+// A Call says which request an event is about.
+type Call struct {
+	Host, Method string
+	// Route is the pattern that the request matched, or empty.
+	Route string
+}
+
+// An AttemptEvent is one attempt.
+type AttemptEvent struct {
+	Call
+	// Attempt counts from 1.
+	Attempt int
+	// Status is zero if there is an Err.
+	Status int
+	Err    error
+	// Verdict has its Health and Reason filled in.
+	Verdict classify.Verdict
+	// Queued is the wait before the attempt, and Duration its time on the wire.
+	Queued, Duration time.Duration
+}
+
+// A RetryEvent is the decision to try again.
+type RetryEvent struct {
+	Call
+	// Attempt is the one that failed, and Status and Reason are its.
+	Attempt int
+	Status  int
+	Reason  string
+	Delay   time.Duration
+}
+
+// A GaveUpEvent is a call that ended in a failure which might have passed.
+type GaveUpEvent struct {
+	Call
+	Stats Stats
+	// Status is zero if there is an Err.
+	Status int
+	Err    error
+}
+
+// A ThrottledEvent is a server's word to stop.
+type ThrottledEvent struct {
+	Call
+	Status int
+	// Wait is the server's hint. Zero: it gave none.
+	Wait time.Duration
+}
+
+// A RefusedEvent is an attempt that was not sent.
+type RefusedEvent struct {
+	Call
+	// Stop is StopCircuitOpen, StopRateLimited or StopQueueFull.
+	Stop Stop
+	// RetryAt is zero if it is not known.
+	RetryAt time.Time
+}
+
+// A BreakerEvent is a change of a breaker's state.
+type BreakerEvent struct {
+	// Host is empty for a named scope, whose breaker serves all hosts.
+	Host string
+	// Scope is the breaker's scope, or the first pattern of the route that has it
+	// to itself. It is empty for the host's.
+	Scope    string
+	From, To BreakerState
+}
+
+// A BreakerState is the state of a breaker.
+type BreakerState string
+
+// The states of a breaker.
+const (
+	BreakerClosed   BreakerState = "closed"
+	BreakerOpen     BreakerState = "open"
+	BreakerHalfOpen BreakerState = "half_open"
+)
+
+// A QuotaEvent is a limit that a server has stated.
+type QuotaEvent struct {
+	// Scope is the rate limit's, and Name is from [WithQuota]. Either may be empty.
+	Host, Scope, Name string
+	// Limit is the requests allowed in a Window, which is zero if it was not stated.
+	Limit  int
+	Window time.Duration
+}
+
+// A LimiterEvent is a change in the shared limiter's health.
+type LimiterEvent struct {
+	// Err is why this process is on its own. Nil: it shares the limits again.
+	Err error
+}

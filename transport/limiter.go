@@ -1,0 +1,114 @@
+package transport
+
+import (
+	"context"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/steady-go/steady/internal/admit"
+)
+
+// A Limiter shares rate limits and holds among the processes of a fleet. See
+// [WithLimiter]. Breakers and concurrency limits stay local.
+//
+// Its methods are on the path of calls, so they must return promptly whatever
+// happens, and be safe for concurrent use. An error never fails a call: it is
+// reported through [Hooks.LimiterChange], and the Grant beside it is obeyed, so
+// that a limiter that has lost its server can fall back on a local share.
+type Limiter interface {
+	// Reserve books one request against each of the claim's limits, after any
+	// hold on its quota. If the wait would pass claim.MaxWait it books nothing,
+	// and still returns the wait. It is called once for each attempt. For any
+	// one limit, a Transport waits out each booking before it makes the next.
+	Reserve(ctx context.Context, claim Claim) (Grant, error)
+	// Hold stops all requests under a quota for d, unless they are already
+	// stopped for longer. The host and quota are as in a Claim.
+	Hold(ctx context.Context, host, quota string, d time.Duration) error
+}
+
+// A Claim is one request's wish to be sent. Its names are the same in every
+// process with the same policy, and hold no credential in the clear.
+type Claim struct {
+	// Host is the server. Quota and each limit's Name are unique within it.
+	Host string
+	// Quota names the quota whose holds apply. Empty: none do.
+	Quota string
+	// Limits is empty while no rate is set or known.
+	Limits []Limit
+	// MaxWait is the longest that the caller can wait. It is positive.
+	MaxWait time.Duration
+}
+
+// A Limit allows at most Count requests in any span of Per.
+type Limit struct {
+	Name  string
+	Count int
+	Per   time.Duration
+	// Assumed says that the server has not stated this limit to this process, so
+	// that one which it has stated to another is to be preferred.
+	Assumed bool
+}
+
+// A Grant is a limiter's answer to a Claim.
+type Grant struct {
+	// Wait is the time until the request may be sent, any hold included.
+	Wait time.Duration
+	// Hold is what is left of a hold on the claim's quota.
+	Hold time.Duration
+}
+
+// A sharedLimiter is a Limiter, and whether its last word was an error.
+type sharedLimiter struct {
+	Limiter
+	down atomic.Bool
+}
+
+func (l *sharedLimiter) note(c *call, err error) {
+	if c.ctx.Err() == nil && l.down.CompareAndSwap(err == nil, err != nil) {
+		c.reportLimiter(err)
+	}
+}
+
+func (l *sharedLimiter) hold(c *call, q *quota, d time.Duration) {
+	// The others must hear of it even if this caller has gone.
+	l.note(c, l.Hold(context.WithoutCancel(c.ctx), c.host, q.sharedName(), d))
+	c.timePassed()
+}
+
+// These names end up in users' stores, so their form must not change.
+
+func (q *quota) sharedName() string {
+	return "quota:" + q.digest + ":" + strconv.Quote(q.scope) + ":" + strconv.Quote(q.name)
+}
+
+func (id scopeID) sharedName(kind string) string {
+	return kind + ":" + strconv.Quote(id.name) + ":" + strconv.Quote(id.route)
+}
+
+// A booking puts one attempt's limits to the shared limiter.
+type booking struct {
+	call  *call
+	rates *rates
+	quota *quota
+}
+
+func (b *booking) Reserve(l admit.Limits, within time.Duration) (wait, hold time.Duration) {
+	claim := Claim{Host: b.call.host, MaxWait: max(within, 1)}
+	if b.quota != nil {
+		claim.Quota = b.quota.sharedName()
+	}
+	if l.Quota.Count > 0 {
+		claim.Limits = append(claim.Limits, Limit{claim.Quota, l.Quota.Count, l.Quota.Per, l.Assumed})
+	}
+	if l.Route.Count > 0 {
+		claim.Limits = append(claim.Limits, Limit{Name: b.rates.route.sharedName("route"), Count: l.Route.Count, Per: l.Route.Per})
+	}
+	if l.Host.Count > 0 {
+		claim.Limits = append(claim.Limits, Limit{Name: b.rates.host.sharedName("rate"), Count: l.Host.Count, Per: l.Host.Per})
+	}
+	limiter := b.call.seg.limiter
+	grant, err := limiter.Reserve(b.call.ctx, claim)
+	limiter.note(b.call, err)
+	return min(grant.Wait, admit.Forever), min(grant.Hold, span(b.rates.MaxHold))
+}
