@@ -1,0 +1,135 @@
+package geekflare
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/steady-go/steady/classify"
+)
+
+const apiLogs = "https://docs.geekflare.com/api-request-logs"
+
+// A Remedy says what to do about an [APIError].
+type Remedy string
+
+// The remedies.
+const (
+	FixRequest      Remedy = "fix the request"
+	FixKey          Remedy = "fix the API key"
+	AddCredits      Remedy = "add credits to the account"
+	UpgradePlan     Remedy = "upgrade to a plan that has this endpoint"
+	FixPath         Remedy = "fix the path, and use POST"
+	CheckTarget     Remedy = "check the target site"
+	SlowDown        Remedy = "slow down, or upgrade to a plan with a higher rate"
+	CheckStatusPage Remedy = "see the status page, https://status.geekflare.com"
+)
+
+// An APIError is a failure that the API answered with.
+type APIError struct {
+	// Endpoint is the request's path.
+	Endpoint string
+	// Code is the vendor's apiCode or, without one, the HTTP status that it mirrors.
+	Code int
+	// Message is the vendor's: free text, or a code such as "INVALID_URL". It is
+	// empty if the body was not the vendor's JSON.
+	Message string
+	// Details is the vendor's, if any. It may quote the request, so it is left out
+	// of the error's text.
+	Details string
+	Remedy  Remedy
+}
+
+// secrets finds the userinfo and the query of a URL that a message quotes.
+var secrets = regexp.MustCompile(`(//)[^/\s"]*@|\?[^\s"]+`)
+
+func (e *APIError) Error() string {
+	message := http.StatusText(e.Code)
+	if e.Message != "" {
+		message = fmt.Sprintf("%.200q", secrets.ReplaceAllString(e.Message, "$1"))
+	}
+	return fmt.Sprintf("geekflare %s: %d %s: %s", cmp.Or(e.Endpoint, "call"), e.Code, message, e.Remedy)
+}
+
+// CheckResponse returns nil for a success, and otherwise an [*APIError]. The body
+// stays whole, for the caller to read and close.
+func CheckResponse(resp *http.Response) error {
+	if resp.StatusCode/100 == 2 {
+		return nil
+	}
+	f := failureIn(classify.Attempt{Response: resp})
+	e := &APIError{Code: cmp.Or(f.Code, resp.StatusCode), Message: string(f.Message), Details: string(f.Details)}
+	e.Remedy = remedy(resp.StatusCode, e.Message)
+	if req := resp.Request; req != nil && req.URL != nil {
+		e.Endpoint = req.URL.EscapedPath()
+		if call := callOf(req); call != nil && resp.StatusCode == http.StatusUnauthorized { // it may quote the key
+			hide := strings.NewReplacer(call.transport.key[0], "[key]")
+			e.Message, e.Details = hide.Replace(e.Message), hide.Replace(e.Details)
+		}
+	}
+	return e
+}
+
+func remedy(status int, message string) Remedy {
+	switch {
+	case status == http.StatusUnauthorized:
+		return FixKey
+	case status == http.StatusPaymentRequired:
+		return AddCredits
+	case status == http.StatusForbidden:
+		return UpgradePlan
+	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status < http.StatusBadRequest:
+		return FixPath
+	case status == http.StatusRequestTimeout, status == http.StatusUnprocessableEntity,
+		message == redirectLoop, blamesTarget(status, message):
+		return CheckTarget
+	case status == http.StatusTooManyRequests:
+		return SlowDown
+	case status >= http.StatusInternalServerError:
+		return CheckStatusPage
+	default:
+		return FixRequest
+	}
+}
+
+// An OutcomeUnknownError is a call that was sent and got no answer. It may have
+// run and been charged, so it was not sent again. It matches
+// [transport.ErrOutcomeUnknown].
+type OutcomeUnknownError struct {
+	// Endpoint is the request's path.
+	Endpoint string
+	// Time is when it was sent, for finding it in the vendor's API Logs.
+	Time time.Time
+	Err  error
+}
+
+func (e *OutcomeUnknownError) Error() string {
+	return fmt.Sprintf("geekflare %s, sent at %s: %v (look in the API Logs: %s)", e.Endpoint, e.Time.UTC().Format(time.RFC3339), e.Err, apiLogs)
+}
+
+func (e *OutcomeUnknownError) Unwrap() error { return e.Err }
+
+// Timeout reports whether time ran out. [net/url.Error] asks only its outermost cause.
+func (e *OutcomeUnknownError) Timeout() bool {
+	cause, ok := errors.AsType[interface {
+		error
+		Timeout() bool
+	}](e.Err)
+	return ok && cause.Timeout()
+}
+
+// A ReserveError is a call that was not sent, because it would have taken the
+// balance below [Config.CreditReserve].
+type ReserveError struct {
+	// Balance is the last one seen, less the price of the calls in flight.
+	Balance int
+	Reserve int
+}
+
+func (e *ReserveError) Error() string {
+	return fmt.Sprintf("geekflare: the call would take the balance of %d credits below the reserve of %d: %s", e.Balance, e.Reserve, AddCredits)
+}

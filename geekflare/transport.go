@@ -1,0 +1,205 @@
+package geekflare
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"github.com/steady-go/steady/policy"
+	"github.com/steady-go/steady/transport"
+)
+
+const keyHeader = "X-Api-Key"
+
+// A Transport is an [http.RoundTripper] for one Geekflare account. Share one
+// among all callers: it holds the account's rate limit.
+//
+// A request to any other origin, such as for a screenshot that an answer links
+// to, goes out under [policy.Default], without the key and outside the plan's rate.
+type Transport struct {
+	api, others *transport.Transport
+	base        *url.URL
+	prefix      string
+	key         []string
+	account     account
+}
+
+// NewClient returns a client that sends through [NewTransport]. It has no
+// Timeout, which would count time in the queue: each attempt has its own.
+func NewClient(cfg Config) (*http.Client, error) {
+	t, err := NewTransport(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Client{Transport: t}, nil
+}
+
+// NewTransport returns a Transport for cfg, or an error that names each bad field.
+func NewTransport(cfg Config) (*Transport, error) {
+	base, err := cfg.check()
+	switch key := cfg.key(); {
+	case key == "":
+		err = errors.Join(errors.New("geekflare: APIKey is empty"), err)
+	case strings.ContainsFunc(key, unicode.IsControl):
+		err = errors.Join(errors.New("geekflare: APIKey has a line break or another control character in it"), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t := &Transport{
+		base:   base,
+		prefix: strings.TrimRight(base.Path, "/"),
+		key:    []string{cfg.key()},
+		account: account{
+			reserve: cfg.CreditReserve, low: cfg.LowCredits, onLow: cfg.OnLowCredits,
+			usage: unknownUsage, prices: make(map[string]int),
+		},
+	}
+	p, err := Policy(cfg)
+	if err != nil {
+		return nil, err
+	}
+	metered := transport.Chain(cfg.Base, func(next http.RoundTripper) http.RoundTripper { return meter{next} })
+	if t.api, err = transport.New(metered, p, cfg.Options...); err != nil {
+		return nil, err
+	}
+	if t.others, err = transport.New(cfg.Base, policy.Default(), cfg.Options...); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// A call is one request to the API, and that request's context.
+type call struct {
+	context.Context
+	transport *Transport
+	endpoint  string
+	// free marks a request that only asks for the balance, and exempt one that
+	// goes despite the reserve.
+	free, exempt bool
+	sentAt       time.Time // of the latest attempt
+	sending      atomic.Bool
+}
+
+type callKey struct{}
+
+func (c *call) Value(key any) any {
+	if key == (callKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+func callOf(req *http.Request) *call {
+	c, _ := req.Context().Value(callKey{}).(*call)
+	return c
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !t.isAPI(req.URL) {
+		if slices.Equal(req.Header[keyHeader], t.key) { // net/http forwards one that the caller set
+			req = without(req, keyHeader)
+		}
+		return t.others.RoundTrip(req)
+	}
+	if c := callOf(req); c != nil && c.transport == t && c.sending.Load() { // see meter
+		return t.api.RoundTrip(req)
+	}
+	c := &call{Context: req.Context(), transport: t, endpoint: strings.TrimPrefix(req.URL.Path, t.prefix)}
+	if err := t.checkReserve(c); err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, err
+	}
+	// Geekflare has no idempotency keys, and one would make a paid call look safe to repeat.
+	req = without(without(req, "Idempotency-Key"), "X-Idempotency-Key")
+	resp, err := t.api.RoundTrip(req.WithContext(c))
+	if err != nil && errors.Is(err, transport.ErrOutcomeUnknown) {
+		err = &OutcomeUnknownError{Endpoint: req.URL.EscapedPath(), Time: c.sentAt, Err: err}
+	}
+	return resp, err
+}
+
+// isAPI reports whether u has the base URL's scheme, host and port.
+func (t *Transport) isAPI(u *url.URL) bool {
+	return u != nil && u.Scheme == t.base.Scheme &&
+		(u.Host == t.base.Host || strings.EqualFold(u.Hostname(), t.base.Hostname()) && port(u) == port(t.base))
+}
+
+func port(u *url.URL) string {
+	switch p := u.Port(); {
+	case p != "":
+		return p
+	case u.Scheme == "http":
+		return "80"
+	default:
+		return "443"
+	}
+}
+
+// without returns req, or a copy that lacks the header.
+func without(req *http.Request, header string) *http.Request {
+	if _, has := req.Header[header]; !has {
+		return req
+	}
+	bare := *req
+	bare.Header = maps.Clone(req.Header)
+	delete(bare.Header, header)
+	return &bare
+}
+
+// Update swaps the policy for calls to the API, as [transport.Transport.Update]
+// does. Start from [Policy].
+func (t *Transport) Update(p policy.Policy) error { return t.api.Update(p) }
+
+// Explain returns the route and settings that req would get, as
+// [transport.Transport.Explain] does.
+func (t *Transport) Explain(req *http.Request) (route string, s policy.Settings, err error) {
+	if !t.isAPI(req.URL) {
+		return t.others.Explain(req)
+	}
+	return t.api.Explain(req)
+}
+
+// Snapshot returns the state of the API's breakers, quota and queues.
+func (t *Transport) Snapshot() transport.Snapshot { return t.api.Snapshot() }
+
+// CloseIdleConnections passes the request on to the base transport.
+func (t *Transport) CloseIdleConnections() { t.api.CloseIdleConnections() }
+
+// A meter lies beneath the layers. It gives each attempt the key, and shows the
+// account each answer.
+type meter struct{ next http.RoundTripper }
+
+func (m meter) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	c := callOf(req)
+	t := c.transport
+	if c.sending.Swap(true) { // the Transport is http.DefaultTransport, and this is its second time round
+		return m.next.RoundTrip(req)
+	}
+	defer c.sending.Store(false)
+	debit, err := t.account.begin(c)
+	if err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, err
+	}
+	defer func() { t.account.end(c, debit, resp) }()
+
+	keyed := *req
+	keyed.Header = make(http.Header, len(req.Header)+1)
+	maps.Copy(keyed.Header, req.Header)
+	keyed.Header[keyHeader] = t.key[:1:1]
+	c.sentAt = time.Now()
+	return m.next.RoundTrip(&keyed)
+}
