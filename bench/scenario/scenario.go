@@ -1,0 +1,187 @@
+// Package scenario runs batches against a stand-in server in virtual time, to
+// measure how much of the allowed rate a client gets and how many 429s it draws.
+// Its test holds this library to its targets, and bench/peers runs others through
+// the same rows. It serves the benchmarks, and is not part of the library's API.
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/steady-go/steady/geekflare"
+	"github.com/steady-go/steady/geekflare/geekflaretest"
+)
+
+// Key is the API key that a client must send.
+const Key = "scenario-key"
+
+// A Case is one kind of server and one kind of batch.
+type Case struct {
+	// Limit is the server's, per second. Told says whether the client is given it.
+	Limit int
+	Told  bool
+	Kind  geekflaretest.Limiter
+	// Bare leaves out the rate-limit headers.
+	Bare bool
+	// Seconds is the size of the batch, in seconds of quota. Zero: 50.
+	Seconds int
+	// Callers is the number of goroutines. Zero: 64.
+	Callers int
+	// Other is what another client does.
+	Other Other
+	// Outage has a gateway answer 503 for 30 to 60 s, from 5 to 25 s into the batch.
+	Outage bool
+	// Slow has each call take 5 to 30 s at the server.
+	Slow bool
+	// Load, unless zero, has callers arrive at random at this share of the limit.
+	Load float64
+}
+
+// Other is how another client uses the account, at the start of each window.
+type Other int
+
+// The other clients.
+const (
+	Alone    Other = iota
+	Constant       // one share from 20 to 60% for the whole run
+	Changing       // a new share from 20 to 60% in every window
+)
+
+// A Client returns the transport under test, which sends through base.
+type Client func(c Case, base http.RoundTripper) (http.RoundTripper, error)
+
+// A Result is the mean of some runs, but for Lost, which is their sum.
+type Result struct {
+	// Share is the jobs done over what the server allowed in the time taken: the
+	// limit times the seconds that it was up, less what another client took. A
+	// window's quota can be spent in its first moments, so a run may come a little
+	// above 1; each is counted as 1 at most.
+	Share float64
+	// Throttled is 429s per job.
+	Throttled  float64
+	Jobs, Lost int
+}
+
+// Run runs each case once for each of so many seeds. A seed fixes the window's
+// phase, the outage, the other client and the sequence of latencies (20 to 200 ms
+// each way); the order in which goroutines draw them varies from run to run.
+func Run(t *testing.T, cases []Case, seeds int, client Client) Result {
+	var sum Result
+	runs := float64(len(cases) * seeds)
+	for _, c := range cases {
+		for seed := range seeds {
+			synctest.Test(t, func(t *testing.T) {
+				r := run(t, c, uint64(seed+1), client)
+				sum.Share += min(r.Share, 1) / runs
+				sum.Throttled += r.Throttled / runs
+				sum.Jobs += r.Jobs
+				sum.Lost += r.Lost
+			})
+		}
+	}
+	return sum
+}
+
+func run(t *testing.T, c Case, seed uint64, client Client) Result {
+	random := rand.New(rand.NewPCG(seed, uint64(c.Limit)))
+	srv, outage := newServer(c, seed, random)
+	rt, err := client(c, srv)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	jobs := c.Limit * cmp.Or(c.Seconds, 50)
+	queue := make(chan int, jobs)
+	var done atomic.Int64
+	var callers sync.WaitGroup
+	start := time.Now()
+	for range cmp.Or(c.Callers, 64) {
+		callers.Go(func() {
+			for job := range queue {
+				if post(rt, c, job) {
+					done.Add(1)
+				}
+			}
+		})
+	}
+	for job := range jobs {
+		if c.Load > 0 {
+			time.Sleep(time.Duration(random.ExpFloat64() / (c.Load * float64(c.Limit)) * float64(time.Second)))
+		}
+		queue <- job
+	}
+	close(queue)
+	callers.Wait()
+
+	stats, took := srv.Stats(), time.Since(start)
+	allowed := (took - min(max(took-outage.After, 0), outage.For)).Seconds() * float64(c.Limit)
+	if stats.OtherClient > 0 { // its count is for whole windows, of which the run touched one more than it lasted
+		allowed -= float64(stats.OtherClient) * took.Seconds() / (took.Seconds() + 1)
+	}
+	return Result{
+		Share:     float64(done.Load()) / (allowed * cmp.Or(min(c.Load, 1), 1)),
+		Throttled: float64(stats.Throttled) / float64(jobs),
+		Jobs:      jobs,
+		Lost:      jobs - int(done.Load()),
+	}
+}
+
+func newServer(c Case, seed uint64, random *rand.Rand) (srv *geekflaretest.Server, outage geekflaretest.Fault) {
+	between := func(r *rand.Rand, lo, hi time.Duration) time.Duration {
+		return lo + time.Duration(r.Int64N(int64(hi-lo)))
+	}
+	cfg := geekflaretest.Config{
+		APIKey: Key, PerSecond: c.Limit, Limiter: c.Kind, Bare: c.Bare, Phase: between(random, 0, time.Second),
+		MinLatency: 20 * time.Millisecond, MaxLatency: 200 * time.Millisecond, Seed: seed,
+	}
+	servers := rand.New(rand.NewPCG(seed, 0)) // the server draws on other goroutines
+	share := 0.2 + 0.4*random.Float64()
+	switch c.Other {
+	case Constant:
+		cfg.OtherClient = func(int) float64 { return share }
+	case Changing:
+		cfg.OtherClient = func(int) float64 { return 0.2 + 0.4*servers.Float64() }
+	}
+	if c.Slow {
+		cfg.Processing = func(string) time.Duration { return between(servers, 5*time.Second, 30*time.Second) }
+	}
+	srv = geekflaretest.New(cfg)
+	if c.Outage {
+		outage = geekflaretest.Fault{
+			Kind: geekflaretest.Gateway, Status: http.StatusServiceUnavailable,
+			After: between(random, 5*time.Second, 25*time.Second), For: between(random, 30*time.Second, time.Minute),
+		}
+		srv.Inject(outage)
+	}
+	return srv, outage
+}
+
+func post(rt http.RoundTripper, c Case, job int) bool {
+	endpoint := "/dnsrecord"
+	if c.Slow {
+		endpoint = "/lighthouse"
+	}
+	body := strings.NewReader(fmt.Sprintf(`{"url":"https://site-%d.example"}`, job))
+	req, err := http.NewRequest(http.MethodPost, geekflare.DefaultBaseURL+endpoint, body)
+	if err != nil {
+		return false
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("X-Api-Key", Key)
+	resp, err := rt.RoundTrip(req)
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, resp.Body)
+	return err == nil && resp.StatusCode == http.StatusOK
+}
