@@ -10,7 +10,7 @@ import (
 // A FieldError is one bad setting.
 type FieldError struct {
 	// Route is the first pattern of the route at fault, "#n" for the nth route
-	// if it has none, and empty for the top level.
+	// if that is missing or bad, and empty for the top level.
 	Route string
 	// Field is the setting as a policy file spells it, such as "retry.max_attempts".
 	Field string

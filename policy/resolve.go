@@ -32,7 +32,7 @@ func (p Policy) Resolve() ([]Resolved, error) {
 		c.route, c.inherited = fmt.Sprintf("#%d", i+1), inherited
 		if len(r.Match) == 0 {
 			c.fail("match", "needs at least one pattern")
-		} else {
+		} else if _, err := route.Parse(r.Match[0]); err == nil { // a bad one may be a URL with a secret in it
 			c.route = r.Match[0]
 		}
 		c.patterns(r.Match, seen)

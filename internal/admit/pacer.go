@@ -11,10 +11,11 @@ const (
 	transit = window / 2
 	// maxSpread caps the allowance for uneven latency.
 	maxSpread = window / 5
-	// A second unexplained refusal within strikeWithin makes the pacer careful
-	// for carefulFor.
-	strikeWithin = 20 * window
-	carefulFor   = 100 * window
+	// Each pause adds to the pacer's doubt that the window is fixed, and doubt
+	// fades by one every doubtFades. At fullDoubt it turns careful for carefulFor.
+	doubtFades = 5 * window
+	fullDoubt  = 6
+	carefulFor = 100 * window
 )
 
 // A pacer keeps to a limit per second. A reset header is no help there: rounded
@@ -27,8 +28,8 @@ const (
 // draws a 429. The pacer then pauses until all that it sent has left the
 // server's window, which moves the bursts that follow off the boundary.
 //
-// If refusals return all the same, the window is a sliding one, and the pacer
-// turns careful: a permit comes back a second after its request can last have
+// If refusals return all the same, or no request of a burst finds the window
+// near empty, the window is a sliding one, and the pacer turns careful: a permit comes back a second after its request can last have
 // arrived. That is safe with any server, and costs the spread of the latency.
 //
 // Refusals that other clients explain are the business of its [share].
@@ -41,11 +42,12 @@ type pacer struct {
 
 	frees            []moment // when the permits in use come back, in order
 	lastSent, landed moment
-	fastest, slowest time.Duration // round trips
+	trips            int           // how many round trips were timed
+	fastest, slowest time.Duration // of them
 
 	pausing      bool
 	pausedAfter  uint64 // refusals up to this seq belong to the last pause
-	strikeAt     moment
+	doubtUntil   moment // when all doubt has faded
 	carefulUntil moment
 
 	share share
@@ -65,7 +67,7 @@ func (p *pacer) delays(now moment, inFlight int) (permit, share time.Duration) {
 	if p.pausing {
 		permit = max(permit, p.clearAt(inFlight)-now)
 	}
-	return permit, p.share.delay(now, p.limit)
+	return permit, p.share.delay(now, p.limit, p.period(now))
 }
 
 // clearAt returns when everything sent so far has left the server's window.
@@ -78,8 +80,11 @@ func (p *pacer) clearAt(inFlight int) moment {
 
 // send uses a permit, and returns when it comes back at the latest.
 func (p *pacer) send(now moment, inFlight int) moment {
+	if p.pausing {
+		p.resume(now)
+	}
 	p.share.send(now, now >= p.clearAt(inFlight))
-	p.lastSent, p.pausing = now, false
+	p.lastSent = now
 	if p.limit == 0 {
 		return 0
 	}
@@ -98,15 +103,18 @@ func (p *pacer) use(free moment) {
 
 // period is the longest that a permit stays in use.
 func (p *pacer) period(now moment) time.Duration {
-	switch {
-	case now >= p.carefulUntil:
+	if now >= p.carefulUntil {
 		return window
-	case p.slowest == 0:
-		return window + maxSpread
-	default: // half of a round trip's spread is on the way out
-		return window + min((p.slowest-p.fastest)/2+10*time.Millisecond, maxSpread)
 	}
+	if p.trips < 2 {
+		return window + maxSpread
+	}
+	// Half of a round trip's spread is on the way out.
+	return window + min((p.slowest-p.fastest)/2+p.unseen()+timerSlack, maxSpread)
 }
+
+// unseen allows for the extremes of latency that a few trips have not shown yet.
+func (p *pacer) unseen() time.Duration { return 2 * p.slowest / time.Duration(p.trips+4) }
 
 // land notes a request's end. A quick answer brings a careful permit back early.
 func (p *pacer) land(t Ticket, now moment, answered bool) {
@@ -115,11 +123,14 @@ func (p *pacer) land(t Ticket, now moment, answered bool) {
 	if !answered || trip > window {
 		return
 	}
-	if p.slowest == 0 || trip < p.fastest {
+	if p.trips++; p.trips == 1 || trip < p.fastest {
 		p.fastest = trip
 	}
-	p.slowest = max(p.slowest, trip, 1)
-	if free := now + window - p.fastest; free < t.free {
+	p.slowest = max(p.slowest, trip)
+	if t.free-t.sent <= window {
+		return
+	}
+	if free := now + window - max(p.fastest-p.unseen(), 0); free < t.free {
 		if i, found := slices.BinarySearch(p.frees, t.free); found {
 			p.frees = slices.Delete(p.frees, i, i+1)
 			p.use(free)
@@ -146,7 +157,7 @@ func (p *pacer) setLimit(limit int) {
 	if p.limit == 0 { // what went out before there was a limit counts against it
 		p.frees = slices.Repeat([]moment{p.lastSent + window}, min(p.share.sent, limit))
 	}
-	p.limit, p.strikeAt = limit, 0
+	p.limit = limit
 	p.share.relimit()
 }
 
@@ -154,25 +165,35 @@ func (p *pacer) setLimit(limit int) {
 // reports whether a refusal has begun a pause.
 func (p *pacer) read(t Ticket, a *Answer, ours bool, now moment, sent uint64) bool {
 	if !p.fleet {
+		alone := p.share.others == 0
 		p.share.read(t, a, ours, now, p.limit)
+		if alone && p.share.others > 0 && p.share.before == 0 { // they explain the last pause
+			p.doubtUntil, p.carefulUntil = 0, 0
+		}
 	}
-	if p.share.others > 0 {
-		p.strikeAt = 0
-	}
-	if !a.Throttled || !ours && !p.stated {
-		return false
-	}
-	if t.seq <= p.pausedAfter {
+	if !a.Throttled || !ours && !p.stated || t.seq <= p.pausedAfter {
 		return false
 	}
 	p.pausing, p.pausedAfter = true, sent
-	if p.fleet || !p.share.explains() {
-		if now-p.strikeAt < strikeWithin {
-			p.carefulUntil = now + carefulFor
-		}
-		p.strikeAt = now
-	}
 	return true
+}
+
+// resume ends a pause, and weighs what the round that caused it showed.
+func (p *pacer) resume(now moment) {
+	doubt := time.Duration(fullDoubt * 2 / 3)
+	switch s := &p.share; {
+	case p.fleet:
+	case s.before == 0 || s.relimited: // nothing of ours was in the way
+		doubt = 0
+	case s.others > 0, p.limit > 1 && s.highest == p.limit-1: // a request found the window empty
+		doubt = fullDoubt / 3
+	case s.highest >= 0 && s.highest < (p.limit-1)/2 && s.sent > p.limit/2: // none of a burst came near that
+		doubt = fullDoubt
+	}
+	p.pausing, p.doubtUntil = false, max(p.doubtUntil, now)+doubt*doubtFades
+	if p.doubtUntil-now >= fullDoubt*doubtFades {
+		p.doubtUntil, p.carefulUntil = now, now+carefulFor
+	}
 }
 
 // shared returns the limit for a fleet to keep to, and whether it is only assumed.

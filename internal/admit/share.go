@@ -19,17 +19,17 @@ type share struct {
 	start                   moment // of this round
 	sent, inFlight, refused int
 	before                  int  // sent in the last round, if they can still be in the window
-	lowest                  int  // the least remaining in this round's answers, or -1
+	lowest, highest         int  // of the remaining counts in this round's answers, or -1
 	relimited               bool // the limit changed in this round
 }
 
-func (s *share) delay(now moment, limit int) time.Duration {
+func (s *share) delay(now moment, limit int, period time.Duration) time.Duration {
 	switch {
 	case s.others == 0:
 	case s.lowest > s.inFlight:
 	case s.lowest != 0 && s.sent < limit-s.others:
 	default:
-		return max(s.start+window-now, 0)
+		return max(s.start+period-now, 0)
 	}
 	return 0
 }
@@ -50,7 +50,8 @@ func (s *share) nextRound(now moment, cleared bool) {
 	if s.before = s.sent - s.refused; cleared {
 		s.before = 0
 	}
-	s.start, s.sent, s.inFlight, s.refused, s.lowest, s.relimited = now, 0, 0, 0, -1, false
+	s.start, s.sent, s.inFlight, s.refused = now, 0, 0, 0
+	s.lowest, s.highest, s.relimited = -1, -1, false
 }
 
 func (s *share) read(t Ticket, a *Answer, ours bool, now moment, limit int) {
@@ -73,6 +74,7 @@ func (s *share) read(t Ticket, a *Answer, ours bool, now moment, limit int) {
 	if s.lowest < 0 || a.Info.Remaining < s.lowest {
 		s.lowest = a.Info.Remaining
 	}
+	s.highest = max(s.highest, a.Info.Remaining)
 	unexplained := limit - s.lowest - (s.sent - s.refused)
 	s.peak = max(s.peak, unexplained)
 	if s.others == 0 {
@@ -82,9 +84,5 @@ func (s *share) read(t Ticket, a *Answer, ours bool, now moment, limit int) {
 		s.others, s.peakAt = unexplained, now
 	}
 }
-
-// explains reports whether a refusal in this round has a cause other than where
-// our own requests fell in the server's window.
-func (s *share) explains() bool { return s.others > 0 || s.before == 0 || s.relimited }
 
 func (s *share) relimit() { s.others, s.peak, s.lowest, s.relimited = 0, 0, -1, true }
