@@ -2,7 +2,9 @@ package classify
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -51,13 +53,13 @@ func ByStatus(outcomes map[int]Outcome) Classifier {
 }
 
 func failure(a Attempt) Verdict {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](a.Err)
-	record, notTLS := errors.AsType[tls.RecordHeaderError](a.Err)
 	netErr, isNet := errors.AsType[net.Error](a.Err)
+	// A base that reached the network took the request, whatever its scheme.
+	taken := isNet || errors.Is(a.Err, io.EOF) || errors.Is(a.Err, io.ErrUnexpectedEOF)
 	switch {
-	case !a.Sent && (untrusted || notTLS && record.Conn != nil):
+	case badHandshake(a.Err):
 		return Verdict{Outcome: Local, Reason: "tls"}
-	case a.Request != nil && malformed(a.Request):
+	case !taken && a.Request != nil && malformed(a.Request):
 		return Verdict{Outcome: Local, Reason: "bad_request"}
 	case !a.Sent:
 		return Verdict{Outcome: Unprocessed, Reason: "not_sent"}
@@ -68,11 +70,24 @@ func failure(a Attempt) Verdict {
 	}
 }
 
+// badHandshake reports whether the server's certificate was refused, by crypto/tls
+// or by the user's own check, or the server does not speak TLS.
+func badHandshake(err error) bool {
+	record, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	return notTLS && record.Conn != nil || has[*tls.CertificateVerificationError](err) ||
+		has[x509.UnknownAuthorityError](err) || has[x509.HostnameError](err) || has[x509.CertificateInvalidError](err)
+}
+
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
 // malformed reports whether net/http refuses to send req. Its errors for that
 // have no type, so the request is examined instead.
 func malformed(req *http.Request) bool {
 	u := req.URL
-	if u == nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" ||
+	if u == nil || req.Header == nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" ||
 		strings.ContainsFunc(u.RawQuery, isControl) || strings.ContainsFunc(req.Method, notToken) {
 		return true
 	}

@@ -77,15 +77,19 @@ func (c *call) newSchedule(b *policy.Backoff) backoff.BackOff {
 	if b.Schedule != nil {
 		schedule = b.Schedule()
 	} else {
+		exponential := &c.schedule
+		if exponential.Clock != nil { // another retry stage has it
+			exponential = new(backoff.ExponentialBackOff)
+		}
 		// The library's own jitter goes both ways, which could undercut a hint, and
 		// it gives up after 15 minutes. Both stay off.
-		c.schedule = backoff.ExponentialBackOff{
+		*exponential = backoff.ExponentialBackOff{
 			InitialInterval: min(b.Initial, b.Max),
 			Multiplier:      b.Multiplier,
 			MaxInterval:     min(b.Max, admit.Forever),
 			Clock:           stoppedClock{},
 		}
-		schedule = &c.schedule
+		schedule = exponential
 	}
 	schedule.Reset()
 	return schedule

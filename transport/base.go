@@ -36,6 +36,7 @@ func orDefault(base http.RoundTripper) http.RoundTripper {
 // through let it by, and it goes to the transport that was the default before.
 type defaultBase struct {
 	original http.RoundTripper
+	chain    http.RoundTripper // that ends here, if known: its foreign layers must not run twice
 	closing  atomic.Bool
 }
 
@@ -44,7 +45,7 @@ func (d *defaultBase) RoundTrip(req *http.Request) (*http.Response, error) {
 	if _, plain := rt.(*http.Transport); plain {
 		return rt.RoundTrip(req)
 	}
-	if req.Context().Value(d) != nil {
+	if rt == d.chain || req.Context().Value(d) != nil {
 		return d.original.RoundTrip(req)
 	}
 	ctx := withOptions(req.Context(), func(o *options) { o.viaDefault = true })

@@ -29,6 +29,9 @@ type call struct {
 	host  string
 	body  io.ReadCloser // the request body, until an attempt takes it
 	stats Stats
+	// ownKey says that the Idempotency-Key is ours. It makes our retries safe, but
+	// not the caller's, which would get another.
+	ownKey bool
 
 	start time.Time
 	now   time.Time // zero after anything that takes time; see clock
@@ -52,7 +55,7 @@ type call struct {
 	throttles    int
 	unanswered   bool // a request that is not idempotent may have arrived
 
-	schedule backoff.ExponentialBackOff
+	schedule backoff.ExponentialBackOff // for the first retry stage that needs one
 	drainer  *drainer
 }
 
@@ -138,13 +141,15 @@ func (c *call) ended() error {
 }
 
 func withCause(ctx context.Context, err error) error {
-	switch cause := context.Cause(ctx); {
+	cause := context.Cause(ctx)
+	_, ours := cause.(*timeoutError) //nolint:errorlint // an outer watch sets it bare; wrapped, it is another call's
+	switch {
 	case cause == nil:
 		return err
-	case errors.Is(cause, err):
+	case ours, errors.Is(cause, err):
 		return cause
 	default:
-		return causes{err, cause}
+		return &causes{err, cause}
 	}
 }
 
@@ -204,6 +209,7 @@ func (c *call) finish(res result) (*http.Response, error) {
 	}
 	if res.err != nil {
 		res.err.stats, res.err.unanswered = c.stats, c.unanswered
+		res.err.within, _ = c.ctx.Value(attemptKey{}).(*attempt)
 	} else {
 		c.last.stats, c.last.final = c.stats, true
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/steady-go/steady/policy"
@@ -15,6 +16,7 @@ type Layer func(next http.RoundTripper) http.RoundTripper
 // [http.DefaultTransport], looked up on each call. The result forwards
 // CloseIdleConnections to base, even through layers that do not.
 func Chain(base http.RoundTripper, layers ...Layer) http.RoundTripper {
+	implicit := base == nil
 	base = orDefault(base)
 	rt := base
 	var ours []*segment
@@ -39,6 +41,9 @@ func Chain(base http.RoundTripper, layers ...Layer) http.RoundTripper {
 			s.rules = chosen
 		}
 	}
+	if d, ok := base.(*defaultBase); ok && implicit && reflect.ValueOf(rt).Comparable() {
+		d.chain = rt
+	}
 	return rt
 }
 
@@ -62,9 +67,18 @@ type segment struct {
 func newLayer(wrap func(next stage) stage) Layer {
 	return func(next http.RoundTripper) http.RoundTripper {
 		s := extend(next)
-		s.head = wrap(s.head)
+		s.head = underTimeouts(s.head, wrap)
 		return s
 	}
+}
+
+// underTimeouts wraps head, but keeps its timeouts in front, so that they also
+// cover the new stage's waiting.
+func underTimeouts(head stage, wrap func(next stage) stage) stage {
+	if t, ok := head.(*timeoutStage); ok {
+		return &timeoutStage{t.limits, underTimeouts(t.next, wrap)}
+	}
+	return wrap(head)
 }
 
 // extend returns a new segment that sends as next does.

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/steady-go/steady/classify"
 )
 
 // The kinds of [Error], for [errors.Is]. One error may match several.
@@ -49,17 +48,26 @@ type Error struct {
 	lastStatus int
 	unanswered bool
 	stats      Stats
+	within     *attempt // of the layers outside a foreign one, if any
 }
 
-// secrets finds the userinfo and the query of a URL in another error's text.
-var secrets = regexp.MustCompile(`(//)[^/\s"]*@|\?[^\s"]+`)
+var (
+	// A quoted URL's query runs to the closing quote, spaces and all.
+	quotedQuery     = regexp.MustCompile(`("[^"\s?]*/[^"\s?]*)\?(?:\\.|[^"\\])*`)
+	userinfoOrQuery = regexp.MustCompile(`(//)[^/\s"]*@|\?\S+`)
+)
+
+// redact drops the userinfo and the query of each URL in another error's text.
+func redact(text string) string {
+	return userinfoOrQuery.ReplaceAllString(quotedQuery.ReplaceAllString(text, "$1"), "$1")
+}
 
 func (e *Error) Error() string {
-	if e.what == "" { // a refusal from beyond a foreign layer says it all
-		return secrets.ReplaceAllString(e.Err.Error(), "$1")
+	if e.what == "" && e.Err != nil && !e.unanswered { // a refusal from beyond a foreign layer says it all
+		return redact(e.Err.Error())
 	}
 	var b strings.Builder
-	b.WriteString(e.what)
+	b.WriteString(cmp.Or(e.what, "request failed"))
 	if e.Host != "" {
 		b.WriteString(" for " + e.Host)
 	}
@@ -81,7 +89,7 @@ func (e *Error) Error() string {
 	if e.unanswered && !errors.Is(e.Err, ErrOutcomeUnknown) {
 		b.WriteString("; outcome unknown: check whether the request took effect before sending it again")
 	}
-	return secrets.ReplaceAllString(b.String(), "$1")
+	return redact(b.String())
 }
 
 func sameTimeout(a, b error) bool {
@@ -118,11 +126,12 @@ func (e *Error) Timeout() bool {
 	return ok && netErr.Timeout() || errors.Is(e, context.DeadlineExceeded)
 }
 
-// causes is a context's error and the different cause that it was given.
+// causes is an error and another behind it. It is used by pointer, since
+// errors.Is would panic on comparing values that hold a slice.
 type causes [2]error
 
-func (c causes) Error() string   { return c[0].Error() + ": " + c[1].Error() }
-func (c causes) Unwrap() []error { return c[:] }
+func (c *causes) Error() string   { return c[0].Error() + ": " + c[1].Error() }
+func (c *causes) Unwrap() []error { return c[:] }
 
 // A timeoutError names the setting whose time ran out.
 type timeoutError struct {
@@ -144,7 +153,7 @@ func (e *timeoutError) Is(target error) bool {
 func (c *call) refuse(why Stop, what string, err error) result {
 	return result{
 		err:     &Error{Host: c.host, what: what, Err: err},
-		verdict: classify.Verdict{Outcome: classify.Local, Health: classify.NotCounted, Reason: string(why)},
+		verdict: local(string(why)),
 		refusal: why,
 	}
 }

@@ -2,10 +2,13 @@ package transport
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 )
+
+var errConsumed = errors.New("it has been read, and the request has no GetBody")
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
@@ -17,6 +20,8 @@ func (c *call) loadBody(req *http.Request) (err error) {
 	switch {
 	case c.body != nil:
 		req.Body, c.body = c.body, nil
+	case !c.replayable():
+		err = errConsumed
 	case hasBody(req):
 		req.Body, err = req.GetBody()
 	}

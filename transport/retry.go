@@ -59,7 +59,7 @@ func (s *retryStage) send(c *call) result {
 		ref := s.budgets.Acquire(c.host, newBudget)
 		defer ref.Release()
 		spent = ref.Value
-		spent.Call(c.start)
+		spent.Call(c.clock())
 	}
 	c.maxWait = span(s.MaxWait)
 	c.attempt, c.attemptsLeft = 1, s.MaxAttempts
@@ -97,6 +97,9 @@ func (s *retryStage) again(c *call, res result, spent *budget.Budget) result {
 		c.reportRetry(&res, delay)
 		c.sleep(failedAt, delay)
 		c.attempt, c.attemptsLeft, c.retryBy = n+1, s.MaxAttempts-n, c.start.Add(span(s.MaxElapsed))
+		if c.clock().After(c.retryBy) && c.ended() == nil { // the drain or a hook outlasted the delay
+			return c.fallBack(res, c.refuse(StopMaxElapsed, "max_elapsed passed", nil))
+		}
 		next := s.next.send(c)
 		if next.refusal != "" {
 			return c.fallBack(res, next)
@@ -156,7 +159,7 @@ func (c *call) fallBack(last, refused result) result {
 	} else if refused.err.Err == nil {
 		refused.err.Err = last.err.Err
 	} else {
-		refused.err.Err = causes{refused.err.Err, last.err.Err}
+		refused.err.Err = &causes{refused.err.Err, last.err.Err}
 	}
 	refused.verdict, refused.refusal = last.verdict, ""
 	return refused

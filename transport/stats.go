@@ -24,7 +24,7 @@ type Stats struct {
 // StatsOf returns the story of the call that gave resp or err, and false if
 // neither came from this package. After redirects it is the last request's.
 func StatsOf(resp *http.Response, err error) (Stats, bool) {
-	if e, ok := errors.AsType[*Error](err); ok {
+	if e, ok := errors.AsType[*Error](err); ok && e.stats.Stop != "" { // a cut body's has none
 		return e.stats, true
 	}
 	if resp == nil || resp.Request == nil {
@@ -61,7 +61,8 @@ const (
 )
 
 func stopFor(ended error) Stop {
-	if errors.Is(ended, context.DeadlineExceeded) {
+	// A cancellation's cause may be some other call's timeout.
+	if errors.Is(ended, context.DeadlineExceeded) && !errors.Is(ended, context.Canceled) {
 		return StopDeadline
 	}
 	return StopCanceled

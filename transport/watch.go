@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -143,6 +144,19 @@ func (w *watch) explain(err error) error {
 	return err
 }
 
+// explainAttempt is explain, but keeps what layers beyond a foreign one know:
+// above all, whether they sent the request.
+func (w *watch) explainAttempt(err error) error {
+	why := w.explain(err)
+	_, ours := why.(*timeoutError) //nolint:errorlint // explain returns it bare
+	if inner, ok := errors.AsType[*Error](err); ok && ours && inner.within == w.Value(attemptKey{}) {
+		timedOut := *inner
+		timedOut.Err, timedOut.ended = why, nil
+		return &timedOut
+	}
+	return why
+}
+
 func (w *watch) roundTrip(next http.RoundTripper, req *http.Request) (*http.Response, error) {
 	w.req = *req.WithContext(w)
 	w.watchUpload(&w.req)
@@ -154,7 +168,7 @@ func (w *watch) roundTrip(next http.RoundTripper, req *http.Request) (*http.Resp
 	}()
 	resp, err := tidy(next.RoundTrip(&w.req))
 	if err != nil {
-		return nil, w.explain(err)
+		return nil, w.explainAttempt(err)
 	}
 	if resp.Request == &w.req {
 		resp.Request = req

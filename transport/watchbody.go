@@ -124,12 +124,20 @@ func (u *upload) Read(p []byte) (int, error) {
 	if n > 0 {
 		u.watch.progress()
 	}
-	// Closing a source may make it end early, which must not pass for all of it.
-	if err != nil && u.watch.Err() != nil {
+	switch {
+	case err == nil:
+	case u.watch.Err() != nil: // closing a source may make it end early, which must not pass for all of it
 		err = context.Cause(u.watch)
+	case err != io.EOF: //nolint:errorlint // Read returns it bare
+		err = &sourceError{err}
 	}
 	return n, err
 }
+
+// A sourceError is a failure to read the request body, which is not the server's fault.
+type sourceError struct{ error }
+
+func (e *sourceError) Unwrap() error { return e.error }
 
 func (u *upload) Close() error {
 	u.stop()

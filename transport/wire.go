@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -39,7 +38,7 @@ func (w *wire) send(c *call) result {
 
 	var t *tracer
 	recycle := false
-	if !c.idempotent() {
+	if !c.idempotent() || c.ownKey {
 		t, recycle = w.tracers.get(c.ctx)
 		a.tracer.Store(t)
 	}
@@ -130,37 +129,52 @@ func (c *call) absorb(inner Stats) {
 
 func (c *call) failed(a *attempt, t *tracer, err error, began time.Time) result {
 	res := result{err: &Error{Host: c.host, what: "request failed", Err: err}}
+	res.err.ended = c.ended()
 	sent := wasSent(t, err)
-	if inner, ok := errors.AsType[*Error](err); ok {
-		c.absorb(inner.stats)
-		if inner.stats.Attempts == 0 {
-			res.err.RetryAt, res.err.what = inner.RetryAt, ""
-			res.verdict, res.refusal = classify.Verdict{Outcome: classify.Local, Health: classify.NotCounted}, inner.stats.Stop
+	proven := t != nil && t.given.Load() // so that nobody may say it was not sent
+	// Another call's Error can turn up here too: as the cause of a cancellation,
+	// or from a body that is being passed on. It says nothing about this attempt.
+	if inner, ok := errors.AsType[*Error](err); ok && inner.within == a {
+		res.err.RetryAt = inner.RetryAt
+		if inner.stats.Attempts > 0 {
+			c.absorb(inner.stats)
+		} else if !proven { // else a foreign layer sent it before the refusal
+			c.absorb(inner.stats)
+			res.err.what, res.verdict, res.refusal = "", local(string(inner.stats.Stop)), inner.stats.Stop
 			return res
 		}
-		sent = sent || inner.unanswered
+		if inner.unanswered {
+			sent, proven = true, true
+		}
 	}
 
-	if why := c.ended(); why != nil {
-		res.err.ended = why
-		res.verdict = classify.Verdict{Outcome: classify.Local, Health: classify.NotCounted, Reason: string(stopFor(why))}
-		if errors.Is(why, context.DeadlineExceeded) && !began.IsZero() && c.clock().Sub(began) >= slowFailure {
+	if why := res.err.ended; why != nil {
+		res.verdict = local(string(stopFor(why)))
+		if stopFor(why) == StopDeadline && !began.IsZero() && c.clock().Sub(began) >= slowFailure {
 			res.verdict.Health = classify.Failure
 		}
+	} else if _, ok := errors.AsType[*sourceError](err); ok {
+		res.verdict = local("request_body")
 	} else {
 		res.verdict = c.rules.judge(classify.Attempt{Request: &a.req, Err: err, Sent: sent})
 		// A classifier may know that an error arose before sending, but not against the trace.
-		if o := res.verdict.Outcome; (o == classify.Local || o == classify.Unprocessed) && (t == nil || !t.given.Load()) {
+		if o := res.verdict.Outcome; (o == classify.Local || o == classify.Unprocessed) && !proven {
 			sent = false
 		}
 	}
 	if sent && t != nil {
 		c.unanswered = true
-		if res.verdict.Outcome == classify.Transient { // no answer is an unknown outcome, whatever it is called
-			res.verdict.Outcome = classify.Unknown
+		switch res.verdict.Outcome {
+		case classify.Throttled, classify.Unprocessed, classify.Transient:
+			res.verdict.Outcome = classify.Unknown // no answer is an unknown outcome, whatever it is called
 		}
 	}
 	return res
+}
+
+// local is the verdict on a fault that is not the server's.
+func local(reason string) classify.Verdict {
+	return classify.Verdict{Outcome: classify.Local, Health: classify.NotCounted, Reason: reason}
 }
 
 // wasSent reports whether a request that ended in err may have reached the server.
