@@ -1,0 +1,20 @@
+// Package anthropic is a preset for Anthropic's Claude API.
+//
+//	rt, err := transport.New(nil, anthropic.Policy())
+//	if err != nil {
+//		return err
+//	}
+//	client := &http.Client{Transport: rt}
+//
+// A 429, a 529 or another failed answer is retried, for up to five attempts in
+// all, as x-should-retry and retry-after direct. The 429 of a spend limit is
+// final. After a timeout or a lost connection a POST may still be running, so
+// it is not repeated, and the error matches [transport.ErrOutcomeUnknown]. Long
+// thinking and event streams are cut only by an hour of silence.
+//
+// Each model has its own quota: say which with [transport.WithQuota]. The
+// vendor's SDK needs option.WithMaxRetries(0), or its retries multiply these.
+//
+// The preset has been run under anthropics/anthropic-sdk-go, against a stand-in
+// server only.
+package anthropic

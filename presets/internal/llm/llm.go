@@ -1,0 +1,80 @@
+// Package llm holds what the OpenAI and Anthropic presets share: settings for
+// calls that are slow and paid for, and the retry conventions of both vendors'
+// SDKs. Like them it uses only exported API.
+package llm
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/steady-go/steady/classify"
+	"github.com/steady-go/steady/policy"
+)
+
+const statusOverloaded = 529
+
+// OutOfMoney is the verdict on a 429 that only a payment or a new month ends.
+var OutOfMoney = classify.Verdict{Outcome: classify.Permanent, Reason: "out_of_money"}
+
+// Overloaded is the verdict on a request that a busy model turned away. The
+// breaker is the host's and ignores it, so that a fallback model stays in reach.
+var Overloaded = classify.Verdict{Outcome: classify.Unprocessed, Health: classify.NotCounted, Reason: "overloaded"}
+
+// Policy returns the shared policy. refine is given each 4xx and 5xx with the
+// verdict that its status earns, and corrects that from the vendor's error body.
+//
+// The default dialect already reads retry-after-ms, and knows that these
+// vendors' resets mean "full again".
+func Policy(refine func(classify.Attempt, classify.Verdict) classify.Verdict) policy.Policy {
+	p := policy.Default()
+	p.Classifier = func(a classify.Attempt) classify.Verdict {
+		if a.Status() < http.StatusBadRequest {
+			return classify.Default(a)
+		}
+		return obey(a, refine(a, byStatus(a)))
+	}
+
+	p.Retry.MaxAttempts = 5
+	p.Retry.Backoff.Initial = 500 * time.Millisecond
+	// A POST that got no answer may be running, and would be billed twice.
+	p.Retry.Replay = policy.ReplayAnswered
+	p.Retry.MaxWait = 2 * time.Minute
+	// Above MaxWait, so that a hold too long for one call turns the next away too.
+	p.RateLimit.MaxHold = 5 * time.Minute
+	// A model may think for many minutes before its first byte, or its failure.
+	p.Timeout = policy.Timeout{Idle: time.Hour}
+	p.Retry.MaxElapsed = time.Hour
+	return p
+}
+
+// Quota returns a route whose requests have a quota apart from the rest.
+func Quota(name string, match ...string) policy.Route {
+	return policy.Route{Match: match, Override: func(s *policy.Settings) { s.RateLimit.Scope = name }}
+}
+
+func byStatus(a classify.Attempt) classify.Verdict {
+	switch a.Status() {
+	case statusOverloaded:
+		return Overloaded
+	case http.StatusConflict:
+		return classify.Verdict{Outcome: classify.Transient, Health: classify.Healthy, Reason: "conflict"}
+	default:
+		return classify.Default(a)
+	}
+}
+
+// obey lets x-should-retry overrule the status, but not a cause that the body
+// names as final. It changes whether to retry, and not what the breaker counts.
+func obey(a classify.Attempt, v classify.Verdict) classify.Verdict {
+	final := v.Outcome == classify.Permanent
+	switch advice := a.Response.Header.Get("X-Should-Retry"); {
+	case advice == "true" && final && v.Reason == "":
+		return classify.Verdict{Outcome: classify.Unprocessed, Health: classify.Healthy, Reason: "should_retry"}
+	case advice == "false" && !final:
+		if v.Health == 0 && v.Outcome != classify.Throttled {
+			v.Health = classify.Failure
+		}
+		v.Outcome, v.Reason = classify.Permanent, "should_not_retry"
+	}
+	return v
+}

@@ -1,0 +1,96 @@
+package stripe
+
+import (
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/steady-go/steady/classify"
+	"github.com/steady-go/steady/policy"
+)
+
+// Policy returns the policy for live mode, at 100 requests a second, for
+// transport.New. It is the caller's to change. It also works in a sandbox, where
+// it finds the lower rate by drawing some 429s.
+func Policy() policy.Policy {
+	p := SandboxPolicy()
+	p.RateLimit.Rate = 100
+	// Live meter events have a far higher limit, outside the account's.
+	p.Routes = append(p.Routes, policy.Route{
+		Match:    []string{"POST /v1/billing/meter_events", "POST /v2/billing/meter_event_stream"},
+		Override: func(s *policy.Settings) { s.RateLimit = policy.RateLimit{} },
+	})
+	return p
+}
+
+// SandboxPolicy is [Policy] for a sandbox or test mode, at 25 requests a second.
+func SandboxPolicy() policy.Policy {
+	p := policy.Default()
+	p.Classifier = judge
+	p.IdempotencyKey = true
+	p.RateLimit.Rate = 25
+	p.RateLimit.Credential = keyAndEndpoint
+
+	p.Retry.MaxAttempts = 4
+	p.Retry.Backoff.Initial = 500 * time.Millisecond
+	p.Retry.Backoff.Max = 5 * time.Second
+	p.Timeout.Idle = 80 * time.Second    // as in Stripe's SDKs: card networks can be slow
+	p.Retry.MaxElapsed = 5 * time.Minute // room to retry after each such timeout
+
+	// A key does not protect this call, and using a code twice disconnects the account.
+	p.Routes = []policy.Route{{
+		Match:    []string{"POST /oauth/token"},
+		Override: func(s *policy.Settings) { s.Retry, s.IdempotencyKey = policy.Retry{}, false },
+	}}
+	return p
+}
+
+// objectID matches a path segment such as /cus_NffrFeUfNV2Hib, and not /payment_intents.
+var objectID = regexp.MustCompile(`/[a-z_]+_[^/]*[A-Z0-9][^/]*`)
+
+// keyAndEndpoint has each endpoint's limit learned apart, so that a bulk import
+// which reaches its own does not slow down payments.
+func keyAndEndpoint(req *http.Request) string {
+	return req.Header.Get("Authorization") + "\n" + req.Method + objectID.ReplaceAllLiteralString(req.URL.Path, "/{id}")
+}
+
+func judge(a classify.Attempt) classify.Verdict {
+	v := classify.Default(a)
+	if a.Status() < http.StatusBadRequest {
+		return v
+	}
+	h := a.Response.Header
+	advice := h.Get("Stripe-Should-Retry")
+	switch {
+	// Stripe stores the first result under the key, even a 500, and would only send it again.
+	case advice == "false", advice != "true" && h.Get("Idempotent-Replayed") == "true":
+		v = classify.Verdict{Outcome: classify.Permanent, Reason: "should_not_retry"}
+		if a.Status() >= http.StatusInternalServerError {
+			v.Health = classify.Failure
+		}
+		return v
+	case a.Status() == http.StatusConflict: // the first request with this key is still running
+		return again("conflict")
+	case h.Get("Stripe-Rate-Limited-Reason") == "resource-specific":
+		return again("object_limit")
+	case v.Outcome == classify.Throttled && errorCode(a.Peek()) == "lock_timeout":
+		return again("lock_timeout")
+	case advice == "true" && v.Outcome == classify.Permanent:
+		return again("should_retry")
+	default:
+		return v
+	}
+}
+
+// again retries a call whose trouble is its own. Unlike a throttle it slows
+// nobody else, and unlike an outage it does not count against the server.
+func again(reason string) classify.Verdict {
+	return classify.Verdict{Outcome: classify.Unprocessed, Health: classify.Healthy, Reason: reason}
+}
+
+func errorCode(text []byte) string {
+	var body struct{ Error struct{ Code string } }
+	_ = json.Unmarshal(text, &body) // any other body has no code
+	return body.Error.Code
+}
