@@ -31,6 +31,7 @@ func Rows() []Row {
 		{"sliding window", at(Case{Told: true, Kind: geekflaretest.SlidingLog}, usual...), 0.85, 0.02},
 		{"another client takes 20-60%", at(Case{Told: true, Other: Constant}, usual...), 0.95, 0.03},
 		{"the same, changing every window", at(Case{Told: true, Other: Changing}, usual...), 0.95, 0.03},
+		{"the same, spread through each second", at(Case{Told: true, Other: Spread}, usual...), 0.95, 0.03},
 		{"30-60 s outage", at(Case{Told: true, Outage: true}, usual...), 0.93, 0.02},
 		{"bare 429s", at(Case{Bare: true, Seconds: 200}, usual...), 0.80, 0.10},
 	}

@@ -46,14 +46,15 @@ type Case struct {
 	Load float64
 }
 
-// Other is how another client uses the account, at the start of each window.
+// Other is how another client uses the account.
 type Other int
 
 // The other clients.
 const (
 	Alone    Other = iota
-	Constant       // one share from 20 to 60% for the whole run
-	Changing       // a new share from 20 to 60% in every window
+	Constant       // takes one share, from 20 to 60%, at the start of each window
+	Changing       // takes a new such share at the start of each window
+	Spread         // asks for one such share in evenly spaced requests, and may be refused
 )
 
 // A Client returns the transport under test, which sends through base.
@@ -99,6 +100,10 @@ func run(t *testing.T, c Case, seed uint64, client Client) Result {
 		t.Fatal(err)
 	}
 
+	var other neighbour
+	if c.Other == Spread {
+		other.start(srv, time.Duration(float64(time.Second)/(otherShare(random)*float64(c.Limit))))
+	}
 	jobs := c.Limit * cmp.Or(c.Seconds, 50)
 	queue := make(chan int, jobs)
 	var done atomic.Int64
@@ -122,14 +127,17 @@ func run(t *testing.T, c Case, seed uint64, client Client) Result {
 	close(queue)
 	callers.Wait()
 
-	stats, took := srv.Stats(), time.Since(start)
+	took := time.Since(start)
+	other.stop()
+	stats := srv.Stats()
 	allowed := (took - min(max(took-outage.After, 0), outage.For)).Seconds() * float64(c.Limit)
+	allowed -= float64(other.accepted.Load())
 	if stats.OtherClient > 0 { // its count is for whole windows, of which the run touched one more than it lasted
 		allowed -= float64(stats.OtherClient) * took.Seconds() / (took.Seconds() + 1)
 	}
 	return Result{
 		Share:     float64(done.Load()) / (allowed * cmp.Or(min(c.Load, 1), 1)),
-		Throttled: float64(stats.Throttled) / float64(jobs),
+		Throttled: float64(stats.Throttled-int(other.refused.Load())) / float64(jobs),
 		Jobs:      jobs,
 		Lost:      jobs - int(done.Load()),
 	}
@@ -144,12 +152,12 @@ func newServer(c Case, seed uint64, random *rand.Rand) (srv *geekflaretest.Serve
 		MinLatency: 20 * time.Millisecond, MaxLatency: 200 * time.Millisecond, Seed: seed,
 	}
 	servers := rand.New(rand.NewPCG(seed, 0)) // the server draws on other goroutines
-	share := 0.2 + 0.4*random.Float64()
+	share := otherShare(random)
 	switch c.Other {
 	case Constant:
 		cfg.OtherClient = func(int) float64 { return share }
 	case Changing:
-		cfg.OtherClient = func(int) float64 { return 0.2 + 0.4*servers.Float64() }
+		cfg.OtherClient = func(int) float64 { return otherShare(servers) }
 	}
 	if c.Slow {
 		cfg.Processing = func(string) time.Duration { return between(servers, 5*time.Second, 30*time.Second) }
@@ -164,6 +172,8 @@ func newServer(c Case, seed uint64, random *rand.Rand) (srv *geekflaretest.Serve
 	}
 	return srv, outage
 }
+
+func otherShare(random *rand.Rand) float64 { return 0.2 + 0.4*random.Float64() }
 
 func post(rt http.RoundTripper, c Case, job int) bool {
 	endpoint := "/dnsrecord"

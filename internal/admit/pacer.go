@@ -13,8 +13,8 @@ const (
 	maxSpread = window / 5
 	// Each pause adds to the pacer's doubt that the window is fixed, and doubt
 	// fades by one every doubtFades. At fullDoubt it turns careful for carefulFor.
-	doubtFades = 5 * window
-	fullDoubt  = 6
+	doubtFades = 5 * window / 2
+	fullDoubt  = 12
 	carefulFor = 100 * window
 )
 
@@ -78,19 +78,18 @@ func (p *pacer) clearAt(inFlight int) moment {
 	return p.lastSent + transit + window
 }
 
-// send uses a permit, and returns when it comes back at the latest.
-func (p *pacer) send(now moment, inFlight int) moment {
+// send uses a permit, and notes on t when it comes back at the latest.
+func (p *pacer) send(t *Ticket, inFlight int) {
+	now := t.sent
 	if p.pausing {
 		p.resume(now)
 	}
-	p.share.send(now, now >= p.clearAt(inFlight))
+	t.topUp = p.share.send(now, p.limit, now >= p.clearAt(inFlight))
 	p.lastSent = now
-	if p.limit == 0 {
-		return 0
+	if p.limit > 0 {
+		t.free = now + p.period(now)
+		p.use(t.free)
 	}
-	free := now + p.period(now)
-	p.use(free)
-	return free
 }
 
 func (p *pacer) use(free moment) {
@@ -171,7 +170,7 @@ func (p *pacer) read(t Ticket, a *Answer, ours bool, now moment, sent uint64) bo
 			p.doubtUntil, p.carefulUntil = 0, 0
 		}
 	}
-	if !a.Throttled || !ours && !p.stated || t.seq <= p.pausedAfter {
+	if !a.Throttled || !ours && !p.stated || t.topUp || t.seq <= p.pausedAfter {
 		return false
 	}
 	p.pausing, p.pausedAfter = true, sent
@@ -185,7 +184,9 @@ func (p *pacer) resume(now moment) {
 	case p.fleet:
 	case s.before == 0 || s.relimited: // nothing of ours was in the way
 		doubt = 0
-	case s.others > 0, p.limit > 1 && s.highest == p.limit-1: // a request found the window empty
+	case s.others > 0:
+		doubt = fullDoubt / 4
+	case p.limit > 1 && s.highest == p.limit-1: // a request found the window empty
 		doubt = fullDoubt / 3
 	case s.highest >= 0 && s.highest < (p.limit-1)/2 && s.sent > p.limit/2: // none of a burst came near that
 		doubt = fullDoubt

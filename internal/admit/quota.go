@@ -57,9 +57,10 @@ func (q *Quota) since(t time.Time) moment { return t.Sub(q.origin) }
 
 // A Ticket stands for one request in flight.
 type Ticket struct {
-	seq  uint64
-	sent moment
-	free moment // its entry in the pacer's log
+	seq   uint64
+	sent  moment
+	free  moment // its entry in the pacer's log
+	topUp bool   // see share
 }
 
 // An Answer is what came of a request. The zero value is no answer at all.
@@ -109,13 +110,14 @@ func (q *Quota) held(t time.Time) time.Duration { return q.hold.until - q.since(
 
 func (q *Quota) take(t time.Time) Ticket {
 	now := q.since(t)
-	free := q.pacer.send(now, q.inFlight)
+	q.sent++
+	ticket := Ticket{seq: q.sent, sent: now}
+	q.pacer.send(&ticket, q.inFlight)
 	q.hold.send(now)
 	q.ledger.send(now)
 	q.slowdown.send(now)
-	q.sent++
 	q.inFlight++
-	return Ticket{seq: q.sent, sent: now, free: free}
+	return ticket
 }
 
 // Done learns from the answer to the request that t admitted.
@@ -149,7 +151,10 @@ func (q *Quota) learn(t Ticket, a *Answer, now moment) (l Lesson) {
 			q.announceLimit()
 		}
 		q.pacer.inferred = info.Window == 0
-		empty = empty && wait > window // the pacer has already allowed for its own window
+		// The pacer has allowed for its own window, and a refused top-up ends its round.
+		if wait <= window && (!a.Throttled || t.topUp) {
+			wait = 0
+		}
 	case info.HasRemaining && info.HasReset:
 		limit := q.ledger.limit
 		empty = q.ledger.read(t, info, now, q.inFlight, a.MaxHold) && empty

@@ -11,7 +11,7 @@ const (
 	// strayShare is the share of a tick's requests that may be refused without a cut.
 	strayShare = 0.03
 	slowest    = 0.1 // requests per second
-	firstStep  = 0.01
+	firstStep  = 0.005
 	// calmTicks without a cut end a slowdown, and so does quietFor without a refusal.
 	calmTicks = 20
 	quietFor  = time.Minute
@@ -105,10 +105,10 @@ func (s *slowdown) tick(now moment) {
 	s.tickEnd, s.sent, s.ok, s.bad = now+tickLength, 0, 0, 0
 }
 
-// cut lowers the rate by the share that was refused, between a tenth and a half.
+// cut lowers the rate by the share that was refused, from 15% to a half.
 func (s *slowdown) cut(now moment) {
 	kept := 1 - float64(s.bad)/float64(s.sent+3)
-	s.rate = max(s.rate*min(max(kept, 0.5), 0.9), slowest)
+	s.rate = max(s.rate*min(max(kept, 0.5), 0.85), slowest)
 	if s.anyOK {
 		s.worked = s.rate
 	}
