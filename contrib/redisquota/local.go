@@ -1,0 +1,153 @@
+package redisquota
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/steady-go/steady/transport"
+)
+
+// memory is how long Redis counts a replica after its last turn, as in reserve.lua.
+const memory = time.Minute
+
+// A name is a limit's or a quota's.
+type name struct{ host, name string }
+
+// local is what a replica knows without Redis: its own bookings, the holds that
+// it has heard of, and how many replicas share each limit.
+//
+// A replica keeps to its share while Redis is away, and also while it settles:
+// for three windows after Redis is back or has lost its data. By then the others
+// are back too, and the shared log knows of all that was sent in the last window.
+type local struct {
+	origin time.Time
+
+	mu       sync.Mutex
+	shares   map[name]*share
+	holds    map[name]moment
+	replicas int // last seen on any limit, or the guess
+	sweepAt  moment
+}
+
+// A share is this replica's part in one limit.
+type share struct {
+	log      log
+	replicas int
+	// counted is the time until which Redis is sure to know of this replica.
+	counted moment
+	// lost is when Redis was last found to have lost its data.
+	lost   time.Time
+	needed moment
+}
+
+func newLocal(replicas int) *local {
+	return &local{origin: time.Now(), shares: map[name]*share{}, holds: map[name]moment{}, replicas: replicas}
+}
+
+// rate rounds down, so that the shares add up to no more than the limit. With
+// more replicas than the limit's count, that holds only on average.
+func (s *share) rate(l transport.Limit) rate {
+	if l.Count >= s.replicas {
+		return rate{l.Count / s.replicas, l.Per}
+	}
+	return rate{1, time.Duration(min(float64(l.Per)*float64(s.replicas)/float64(l.Count), float64(longest)))}
+}
+
+func (s *share) settling(l transport.Limit, rejoined time.Time) bool {
+	return min(time.Since(rejoined), time.Since(s.lost)) < 3*s.rate(l).per+2*probeEvery
+}
+
+func (s *share) book(l transport.Limit, at, now moment) {
+	r := s.rate(l)
+	s.log = s.log.add(r, at, now)
+	s.needed = max(s.needed, at+2*r.per+memory)
+}
+
+// lock returns the present, and now and then drops what is no longer needed.
+func (c *local) lock() moment {
+	c.mu.Lock()
+	now := time.Since(c.origin)
+	if now >= c.sweepAt {
+		c.sweepAt = now + memory
+		maps.DeleteFunc(c.shares, func(_ name, s *share) bool { return s.needed < now })
+		maps.DeleteFunc(c.holds, func(_ name, until moment) bool { return until < now })
+	}
+	return now
+}
+
+func (c *local) share(host string, l transport.Limit, now moment) *share {
+	s := c.shares[name{host, l.Name}]
+	if s == nil {
+		s = &share{replicas: c.replicas}
+		c.shares[name{host, l.Name}] = s
+	}
+	s.needed = max(s.needed, now+memory)
+	return s
+}
+
+// reserve answers a claim in Redis's place.
+func (c *local) reserve(claim transport.Claim) transport.Grant {
+	now := c.lock()
+	defer c.mu.Unlock()
+	start := max(now, c.holds[name{claim.Host, claim.Quota}])
+	turn, turns := start, make([]moment, len(claim.Limits))
+	for i, l := range claim.Limits {
+		s := c.share(claim.Host, l, now)
+		turns[i] = s.log.earliest(s.rate(l), start)
+		turn = max(turn, turns[i])
+	}
+	if turn-now <= claim.MaxWait {
+		for i, l := range claim.Limits {
+			c.share(claim.Host, l, now).book(l, turns[i], now)
+		}
+	}
+	return transport.Grant{Wait: turn - now, Hold: start - now}
+}
+
+// floors returns the waits that keep a settling replica to its shares.
+func (c *local) floors(claim transport.Claim, rejoined time.Time) []floor {
+	now := c.lock()
+	defer c.mu.Unlock()
+	floors := make([]floor, len(claim.Limits))
+	for i, l := range claim.Limits {
+		s := c.share(claim.Host, l, now)
+		wait := s.log.earliest(s.rate(l), now) - now
+		switch {
+		case s.settling(l, rejoined):
+			floors[i] = floor{always: wait, ifNew: wait}
+		case now < s.counted:
+			floors[i] = floor{ifNew: wait}
+		}
+	}
+	return floors
+}
+
+// record keeps what Redis answered.
+func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) {
+	if answer.Hold > 0 {
+		c.hold(name{claim.Host, claim.Quota}, answer.Hold)
+	}
+	now := c.lock()
+	defer c.mu.Unlock()
+	for i, l := range claim.Limits {
+		s, t := c.share(claim.Host, l, now), answer.turns[i]
+		if t.isNew && now < s.counted {
+			s.lost = time.Now()
+		}
+		// A Redis that has just come back has not yet counted everyone.
+		if t.replicas > s.replicas || !s.settling(l, rejoined) {
+			s.replicas = t.replicas
+		}
+		c.replicas, s.counted = s.replicas, now+memory-time.Second
+		if answer.Wait <= claim.MaxWait {
+			s.book(l, now+t.wait, now)
+		}
+	}
+}
+
+func (c *local) hold(quota name, d time.Duration) {
+	now := c.lock()
+	defer c.mu.Unlock()
+	c.holds[quota] = max(c.holds[quota], now+d)
+}
