@@ -48,6 +48,7 @@ type call struct {
 
 	// What the attempts so far have left behind.
 	last         *attempt
+	open         *http.Response // until it is drained or returned; a panic leaves it to release
 	info         headers.Info
 	infoRead     bool
 	queuedBefore time.Duration
@@ -101,6 +102,9 @@ func newCall(s *segment, req *http.Request, opts *options) *call {
 func (c *call) release() {
 	if c.body != nil {
 		c.body.Close()
+	}
+	if c.open != nil {
+		c.open.Body.Close()
 	}
 	*c = call{drainer: c.drainer.recycle()}
 	calls.Put(c)
@@ -216,6 +220,7 @@ func (c *call) finish(res result) (*http.Response, error) {
 	if len(c.seg.hooks) > 0 {
 		c.reportEnd(&res)
 	}
+	c.open = nil
 	return res.resp, res.failure()
 }
 

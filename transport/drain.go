@@ -33,6 +33,7 @@ type drainer struct {
 }
 
 func (c *call) drain(resp *http.Response) {
+	c.open = nil
 	if resp.Body == http.NoBody {
 		return
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -106,7 +107,7 @@ func (c *call) answered(a *attempt, resp *http.Response) result {
 			}
 		}
 	}
-	c.last = a
+	c.last, c.open = a, resp
 	res := result{resp: resp, verdict: c.rules.judge(classify.Attempt{Request: &a.req, Response: resp, Sent: true})}
 	if res.verdict.Outcome == classify.Throttled {
 		c.throttles++
@@ -130,7 +131,7 @@ func (c *call) absorb(inner Stats) {
 func (c *call) failed(a *attempt, t *tracer, err error, began time.Time) result {
 	res := result{err: &Error{Host: c.host, what: "request failed", Err: err}}
 	res.err.ended = c.ended()
-	sent := wasSent(t, err)
+	sent := wasSent(c.ctx, t, err)
 	proven := t != nil && t.given.Load() // so that nobody may say it was not sent
 	// Another call's Error can turn up here too: as the cause of a cancellation,
 	// or from a body that is being passed on. It says nothing about this attempt.
@@ -178,9 +179,13 @@ func local(reason string) classify.Verdict {
 }
 
 // wasSent reports whether a request that ended in err may have reached the server.
-func wasSent(t *tracer, err error) bool {
+func wasSent(ctx context.Context, t *tracer, err error) bool {
 	if t != nil && (t.given.Load() || t.asked.Load()) {
 		return t.given.Load()
+	}
+	// A dial error proves nothing if it is somebody else's, or followed a sending.
+	if _, source := errors.AsType[*sourceError](err); source || errors.Is(err, context.Cause(ctx)) || errors.Is(err, ErrOutcomeUnknown) {
+		return true
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 		return false
