@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steady-go/steady/classify"
+	"github.com/steady-go/steady/geekflare"
+	"github.com/steady-go/steady/transport"
+)
+
+const (
+	// minWorkers only has to keep the preset's queue from running dry: the preset
+	// does the pacing, however many goroutines call it.
+	minWorkers = 256
+	outageWait = 5 * time.Minute
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// A batch is one run through a list.
+type batch struct {
+	opts   options
+	url    string
+	key    string
+	api    *geekflare.Transport
+	client *http.Client
+	screen *screen
+
+	total              int
+	balanceSeen        sync.Once
+	retries, throttles atomic.Int64
+}
+
+func newBatch(cfg geekflare.Config, opts options, screen *screen) (*batch, error) {
+	b := &batch{opts: opts, url: cfg.BaseURL + opts.endpoint, key: strings.TrimSpace(cfg.APIKey), screen: screen}
+	cfg.OutageWait, cfg.MaxInFlight = outageWait, opts.inFlight
+	cfg.Base = runway{cfg.Base}
+	cfg.Options = []transport.Option{transport.WithHooks(transport.Hooks{
+		Attempt: b.attempted,
+		Retry:   func(ctx context.Context, _ transport.RetryEvent) { flightOf(ctx).ground() },
+		BreakerChange: func(_ context.Context, e transport.BreakerEvent) {
+			if e.From == transport.BreakerClosed {
+				screen.note("The API is failing. Waiting up to %v for it to come back.", outageWait)
+			}
+		},
+	})}
+	api, err := geekflare.NewTransport(cfg)
+	if err != nil {
+		return nil, err
+	}
+	b.api, b.client = api, &http.Client{Transport: api}
+	return b, nil
+}
+
+func (b *batch) attempted(ctx context.Context, e transport.AttemptEvent) {
+	if e.Attempt > 1 {
+		b.retries.Add(1)
+	}
+	// Not every 429 is a rate limit: one kind means that the target redirects in a loop.
+	if e.Verdict.Outcome == classify.Throttled {
+		b.throttles.Add(1)
+	}
+	// The API tells the balance only in its answers, so the first is the earliest warning.
+	if usage := flightOf(ctx).usage; usage.CreditsRemaining >= 0 {
+		b.balanceSeen.Do(func() {
+			have := usage.CreditsRemaining + max(usage.CreditsUsed, 0)
+			if need := b.api.EstimateCredits(map[string]int{b.opts.endpoint: b.total}); need > have {
+				b.screen.note("Warning: this job needs about %s, and the balance was %d. It will stop when that runs out.", count(need, "credit"), have)
+			}
+		})
+	}
+}
+
+// run sends the targets, and returns when no call is in flight.
+func (b *batch) run(targets []target, results *results, interrupts <-chan os.Signal) *summary {
+	// Nothing more is sent once sending ends. Calls on the wire go on until waiting does.
+	waiting, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	sending, stop := context.WithCancelCause(waiting)
+	defer stop(nil)
+
+	b.total = len(targets)
+	sum := &summary{}
+	began := time.Now()
+	tick := time.NewTicker(b.screen.interval())
+	defer tick.Stop()
+	reports := b.start(waiting, sending, targets)
+	interrupted := false
+	for finished := 0; finished < len(targets); {
+		select {
+		case r := <-reports:
+			finished++
+			if r.fatal {
+				stop(errors.New(r.Error))
+			} else if r.Error != "" {
+				b.screen.note("%-7s  %v: %s", r.Outcome, r.target, r.Error)
+			}
+			if r.Outcome != left {
+				if err := results.add(r.record); err != nil {
+					stop(errors.New("the results cannot be written"))
+					sum.saveErr = errors.Join(sum.saveErr, fmt.Errorf("the result for %v is not saved: %w", r.target, err))
+				}
+			}
+			sum.add(r)
+		case <-interrupts:
+			stop(errInterrupted)
+			if interrupted {
+				abandon()
+			} else {
+				b.screen.note("Stopping. Waiting for the calls already sent; Ctrl-C again gives them up.")
+			}
+			interrupted = true
+		case <-tick.C:
+			b.screen.progress(sum.settled(), len(targets), int(b.retries.Load()), time.Since(began))
+		}
+	}
+	sum.retries, sum.throttles, sum.took = int(b.retries.Load()), int(b.throttles.Load()), time.Since(began)
+	sum.balance, sum.stopped = b.api.Usage().CreditsRemaining, context.Cause(sending)
+	slices.SortFunc(sum.left, func(a, b target) int { return a.line - b.line })
+	b.screen.progress(sum.settled(), len(targets), sum.retries, sum.took)
+	b.screen.end()
+	return sum
+}
+
+// start returns a channel that gets one report for each target.
+func (b *batch) start(waiting, sending context.Context, targets []target) <-chan report {
+	queue := make(chan target, len(targets))
+	for _, t := range targets {
+		queue <- t
+	}
+	close(queue)
+	reports := make(chan report)
+	for range min(len(targets), max(minWorkers, 2*b.opts.inFlight)) {
+		go func() {
+			for t := range queue {
+				reports <- b.call(waiting, sending, t)
+			}
+		}()
+	}
+	return reports
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/steady-go/steady/geekflare"
+	"github.com/steady-go/steady/transport"
+)
+
+// A report is what came of one target.
+type report struct {
+	record
+	target target
+	// fatal says that every other call would end in the same Error.
+	fatal bool
+}
+
+func (b *batch) call(waiting, sending context.Context, t target) report {
+	r := report{target: t, record: record{job: job{t.url, b.opts.endpoint, b.opts.live}, Outcome: left}}
+	if sending.Err() != nil {
+		return r
+	}
+	ctx, f := newFlight(waiting, sending)
+	defer f.end()
+	resp, err := b.post(ctx, t)
+	stats, _ := transport.StatsOf(resp, err)
+	r.Attempts, r.Credits, r.SentAt = stats.Attempts, f.credits, f.sentAt.UTC().Truncate(time.Millisecond)
+	if err == nil {
+		defer resp.Body.Close()
+		r.Status = resp.StatusCode
+		err = r.read(resp)
+		r.fatal = r.fatal || r.Outcome == left && stats.Stop == transport.StopCircuitOpen
+	} else {
+		err = r.lose(err, f)
+	}
+	if err != nil {
+		r.Error = strings.ReplaceAll(err.Error(), b.key, "[key]")
+	}
+	return r
+}
+
+// post is all that it takes to use the preset: the key, the pace, the retries and
+// the timeouts are the client's business.
+func (b *batch) post(ctx context.Context, t target) (*http.Response, error) {
+	body, err := json.Marshal(map[string]string{"url": t.url})
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, b.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	return b.client.Do(req)
+}
+
+// read settles a call that got an answer, and returns what was wrong with it.
+func (r *report) read(resp *http.Response) error {
+	if refusal, ok := errors.AsType[*geekflare.APIError](geekflare.CheckResponse(resp)); ok {
+		switch refusal.Remedy {
+		case geekflare.FixRequest, geekflare.CheckTarget:
+			r.Outcome = failed
+		case geekflare.AddCredits, geekflare.FixKey, geekflare.UpgradePlan, geekflare.FixPath:
+			r.fatal = true
+		case geekflare.SlowDown, geekflare.CheckStatusPage: // not charged, and may pass later
+		}
+		return refusal
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err == nil && !json.Valid(body) {
+		err = errors.New("it is not JSON")
+	}
+	if err != nil {
+		r.Outcome = unknown
+		return fmt.Errorf("the answer cannot be read: %w", err)
+	}
+	r.Outcome, r.Response = done, body
+	return nil
+}
+
+// lose settles a call that got no answer, and returns the error worth showing, if any.
+func (r *report) lose(err error, f *flight) error {
+	if outer, ok := errors.AsType[*url.Error](err); ok {
+		err = outer.Err // without the address, which is the same for all
+	}
+	lost, sent := errors.AsType[*geekflare.OutcomeUnknownError](err)
+	switch {
+	case f.turnedBack:
+		return nil
+	case sent:
+		r.Outcome = unknown
+		return lost.Err
+	case errors.Is(err, context.Canceled):
+		return nil
+	default: // the API is out of reach
+		r.fatal = true
+		return err
+	}
+}

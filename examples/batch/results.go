@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+)
+
+type outcome string
+
+const (
+	done    outcome = "done"
+	failed  outcome = "failed"
+	unknown outcome = "unknown"
+	// left is a URL that cost nothing and is worth sending again. It gets no record.
+	left outcome = "left"
+)
+
+// A job is what a record answers. Live keeps the stand-in's made-up answers from
+// passing for real ones.
+type job struct {
+	URL      string `json:"url"`
+	Endpoint string `json:"endpoint"`
+	Live     bool   `json:"live"`
+}
+
+// A record is one line of the results.
+type record struct {
+	job
+	Outcome  outcome         `json:"outcome"`
+	SentAt   time.Time       `json:"sent_at"`
+	Status   int             `json:"status,omitempty"`
+	Attempts int             `json:"attempts"`
+	Credits  int             `json:"credits"`
+	Error    string          `json:"error,omitempty"`
+	Response json.RawMessage `json:"response,omitempty"`
+}
+
+// results is a JSON Lines file that only grows. Each record is one unbuffered
+// write, so whatever ends the process, the answers so far are kept.
+type results struct {
+	file *os.File
+	has  map[job]bool
+}
+
+// openResults opens or creates the file at path, or with no path a temporary one.
+// Only its owner may read a new file, since it holds whole URLs.
+func openResults(path string) (*results, error) {
+	if path == "" {
+		f, err := os.CreateTemp("", "steady-batch-*.jsonl")
+		return &results{file: f}, err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("-out %s is not a regular file", path)
+	}
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	r := &results{file: f, has: make(map[job]bool)}
+	if err := r.load(); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *results) load() error {
+	lines := bufio.NewReader(r.file)
+	for n := 1; ; n++ {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && err != io.EOF {
+			return err
+		}
+		if text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(text) > 0 {
+			var rec record
+			if json.Unmarshal(text, &rec) != nil || rec.URL == "" || rec.Outcome == "" {
+				return fmt.Errorf("%s:%d is not a result: name another -out file, or delete the line if it was cut short", r.path(), n)
+			}
+			r.has[rec.job] = true
+		}
+		if err == nil {
+			continue
+		}
+		if len(line) == 0 {
+			return nil
+		}
+		_, err = r.file.WriteString("\n") // an editor dropped it
+		return err
+	}
+}
+
+// lacking returns the targets that have no record yet.
+func (r *results) lacking(targets []target, endpoint string, live bool) []target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return r.has[job{t.url, endpoint, live}] })
+}
+
+func (r *results) add(rec record) error {
+	enc := json.NewEncoder(r.file)
+	enc.SetEscapeHTML(false) // so that a URL's & can be searched for
+	return enc.Encode(rec)
+}
+
+func (r *results) path() string { return r.file.Name() }
+
+func (r *results) close() error { return errors.Join(r.file.Sync(), r.file.Close()) }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/steady-go/steady/geekflare"
+	"github.com/steady-go/steady/geekflare/geekflaretest"
+)
+
+const (
+	standInKey = "stand-in-key"
+	sampleSize = 60
+)
+
+// The sample's troubled sites, which the stand-in knows by name.
+const (
+	flakySite   = "https://flaky.example"
+	deadSite    = "https://dead.example"
+	droppedSite = "https://dropped.example"
+)
+
+// sampleTargets returns the built-in list. Live, it is only the sites that exist.
+func sampleTargets(live bool) []target {
+	urls := []string{"https://example.com", "https://example.net", "https://example.org"}
+	if !live {
+		urls = append(urls, flakySite, deadSite, droppedSite)
+		for len(urls) < sampleSize {
+			urls = append(urls, fmt.Sprintf("https://site-%d.example", len(urls)+1))
+		}
+	}
+	targets := make([]target, len(urls))
+	for i, u := range urls {
+		targets[i] = target{u, i + 1}
+	}
+	return targets
+}
+
+// newStandIn returns a Business account on a bad day. The client is not told the
+// plan, and learns it from the first answer.
+func newStandIn(credits int) *geekflaretest.Server {
+	if credits == 0 {
+		credits = -1 // to the stand-in, zero means plenty
+	}
+	srv := geekflaretest.New(geekflaretest.Config{
+		APIKey:     standInKey,
+		PerSecond:  int(geekflare.Business),
+		Credits:    credits,
+		MinLatency: 10 * time.Millisecond,
+		MaxLatency: 80 * time.Millisecond,
+	})
+	for _, fault := range []geekflaretest.Fault{
+		{Target: flakySite, Count: 1, Message: "CRAWL_FAILED"},
+		{Target: deadSite, Status: http.StatusUnprocessableEntity, Message: "UNABLE_TO_CONNECT"},
+		{Target: droppedSite, Kind: geekflaretest.Drop},
+		{After: 500 * time.Millisecond, Count: 2, Kind: geekflaretest.Gateway},
+		{After: 500 * time.Millisecond, Count: 1, Status: http.StatusTooManyRequests},
+	} {
+		srv.Inject(fault)
+	}
+	return srv
+}

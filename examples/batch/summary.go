@@ -1,0 +1,106 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A summary is the account of one run.
+type summary struct {
+	done, failed       int
+	unknown            []report
+	left               []target
+	retries, throttles int
+	credits, balance   int // a balance below zero is not known
+	took               time.Duration
+	stopped            error // why nothing more was sent
+	saveErr            error
+}
+
+func (s *summary) add(r report) {
+	s.credits += r.Credits
+	switch r.Outcome {
+	case done:
+		s.done++
+	case failed:
+		s.failed++
+	case unknown:
+		s.unknown = append(s.unknown, r)
+	case left:
+		s.left = append(s.left, r.target)
+	}
+}
+
+// settled is how many URLs have a result.
+func (s *summary) settled() int { return s.done + s.failed + len(s.unknown) }
+
+func (s *summary) print(w io.Writer, resultsPath string) {
+	credits := fmt.Sprintf("%d used", s.credits)
+	if s.balance >= 0 {
+		credits += fmt.Sprintf(", balance %d", s.balance)
+	}
+	fmt.Fprintf(w, `
+done     %d
+failed   %d
+unknown  %d
+left     %d
+retries  %d
+429s     %d
+credits  %s
+time     %v
+results  %s
+`, s.done, s.failed, len(s.unknown), len(s.left), s.retries, s.throttles, credits, s.took.Round(100*time.Millisecond), resultsPath)
+
+	if len(s.unknown) > 0 {
+		fmt.Fprint(w, "\nSent but not answered, so perhaps charged on top of the credits above. Look in\n",
+			"https://docs.geekflare.com/api-request-logs before you send these again:\n")
+		for _, r := range s.unknown {
+			fmt.Fprintf(w, "  %s  %v\n", r.SentAt.Format(time.RFC3339), r.target)
+		}
+	}
+	if s.stopped != nil && len(s.left) > 0 {
+		fmt.Fprintf(w, "\nStopped early: %v\n", s.stopped)
+	}
+}
+
+// command returns the command line that goes on where this run stopped.
+func (o options) command(out, list string) string {
+	words := []string{"go run ./examples/batch"}
+	if o.live {
+		words = append(words, "-live")
+	}
+	if o.inFlight > 0 {
+		words = append(words, "-in-flight", strconv.Itoa(o.inFlight))
+	}
+	return strings.Join(append(words, "-endpoint", o.endpoint, "-out", shellPath(out), shellPath(list)), " ")
+}
+
+var plainPath = regexp.MustCompile(`^[\w./:-]+$`)
+
+// shellPath spells path so that a shell hands it back unchanged, and not as a flag.
+func shellPath(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "." + string(filepath.Separator) + path
+	}
+	switch {
+	case plainPath.MatchString(path):
+		return path
+	case runtime.GOOS == "windows":
+		return `"` + path + `"`
+	default:
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
