@@ -1,7 +1,7 @@
 package transport
 
 import (
-	"math"
+	"sync/atomic"
 
 	"github.com/steady-go/steady/internal/admit"
 	"github.com/steady-go/steady/internal/breaker"
@@ -15,6 +15,9 @@ type assembly struct {
 	router router
 	top    *policy.Settings
 
+	current  *atomic.Pointer[assembly] // the Transport's
+	replaced atomic.Bool               // current has moved on
+
 	budgets    map[string]*budgets // by the route that has its own, or ""
 	breakers   scopeSet[string, breaker.Config, *breaker.Breaker]
 	pools      scopeSet[string, admit.PoolConfig, *admit.Pool]
@@ -23,10 +26,13 @@ type assembly struct {
 	quotas     scopeSet[quotaKey, admit.QuotaConfig, *quota]
 }
 
-// assemble builds the stages for a resolved policy, on the state of old.
-func assemble(s segment, resolved []policy.Resolved, old *assembly) *assembly {
+// assemble builds the stages for a resolved policy, on the state of the current
+// assembly, and puts them in its place.
+func assemble(s segment, resolved []policy.Resolved, current *atomic.Pointer[assembly]) {
+	old := current.Load()
 	a := &assembly{
 		segment:    s,
+		current:    current,
 		top:        &resolved[0].Settings,
 		budgets:    make(map[string]*budgets),
 		breakers:   old.breakers.successor(),
@@ -36,28 +42,32 @@ func assemble(s segment, resolved []policy.Resolved, old *assembly) *assembly {
 		quotas:     old.quotas.successor(),
 	}
 	a.head = &a.router
-	a.router.rest = branch{head: a.stages("", a.top, old), settings: a.top}
+	a.router.rest = a.branch("", a.top, old)
 	for i := 1; i < len(resolved); i++ {
 		r := &resolved[i]
-		head := a.stages(r.Match[0], &r.Settings, old)
+		shared := a.branch(r.Match[0], &r.Settings, old)
 		for _, text := range r.Match {
 			pattern, _ := route.Parse(text) // Resolve has checked it
-			a.router.table.Add(pattern, &branch{pattern: text, head: head, settings: &r.Settings})
+			b := shared
+			b.pattern = text
+			a.router.table.Add(pattern, &b)
 		}
 	}
 
+	current.Store(a)
+	old.replaced.Store(true)
 	a.breakers.previous = nil // calls in flight keep a dropped breaker as it is
-	a.pools.settle(admit.PoolConfig{Max: math.MaxInt}, (*admit.Pool).Wake)
-	a.hostRates.settle(admit.RateConfig{}, (*admit.Rate).Wake)
-	a.routeRates.settle(admit.RateConfig{}, (*admit.Rate).Wake)
-	a.quotas.settle(admit.QuotaConfig{}, (*quota).Wake)
-	return a
+	a.pools.settle((*admit.Pool).Wake)
+	a.hostRates.settle((*admit.Rate).Wake)
+	a.routeRates.settle((*admit.Rate).Wake)
+	a.quotas.settle((*quota).Wake)
 }
 
-// stages returns the stages of one route, or of the top level if it is "".
-func (a *assembly) stages(route string, s *policy.Settings, old *assembly) stage {
+// branch returns the stages of one route, or of the top level if it is "".
+func (a *assembly) branch(route string, s *policy.Settings, old *assembly) branch {
 	var next stage = a.wire
-	if limits := (&limitStage{a.rates(route, s.RateLimit), a.slots(route, s.Concurrency), next}); limits.rates != nil || limits.slots != nil {
+	limits := &limitStage{a.rates(route, s.RateLimit), a.slots(route, s.Concurrency), next, a}
+	if limits.rates != nil || limits.slots != nil {
 		next = limits
 	}
 	if b, top := s.Breaker, a.top.Breaker; !isOff(b) {
@@ -79,7 +89,7 @@ func (a *assembly) stages(route string, s *policy.Settings, old *assembly) stage
 	if s.IdempotencyKey {
 		next = keyStage{next}
 	}
-	return &timeoutStage{s.Timeout, next}
+	return branch{head: &timeoutStage{s.Timeout, next}, settings: s, limits: limits}
 }
 
 // scopeFor says whose state a route uses: a scope's that it names, its own if it
@@ -101,7 +111,9 @@ func (a *assembly) slots(route string, n policy.Concurrency) *slots {
 	}
 	top := a.top.Concurrency
 	id := scopeFor(route, n.Scope, top.Scope, n.Max != top.Max)
-	return &slots{a.pools.get(id, poolConfig(n)), count(n.MaxQueue)}
+	config := poolConfig(n)
+	config.OfRoute = id != scopeID{name: top.Scope}
+	return &slots{a.pools.get(id, config), count(n.MaxQueue)}
 }
 
 func (a *assembly) rates(route string, l policy.RateLimit) *rates {
@@ -117,7 +129,11 @@ func (a *assembly) rates(route string, l policy.RateLimit) *rates {
 		r.route = a.routeRates.get(id, rateConfig(l))
 	}
 	if l.Learn || l.Assume > 0 {
-		r.quotas = a.quotas.get(scopeID{name: l.Scope}, admit.QuotaConfig{Assume: l.Assume, Shared: a.limiter != nil})
+		id := scopeID{name: l.Scope}
+		if l.Scope == "" && l.Assume != top.Assume {
+			id.route = route
+		}
+		r.quotas = a.quotas.get(id, admit.QuotaConfig{Assume: l.Assume, Shared: a.limiter != nil})
 	}
 	return r
 }

@@ -50,17 +50,21 @@ func (s *breakerStage) send(c *call) result {
 	ref := s.scope.Acquire(s.scope.key(c.host), func() *breaker.Breaker { return breaker.New(&s.scope.config) })
 	defer ref.Release()
 	for {
-		pass, ok := ref.Value.Try()
-		if !ok {
+		v := visit{breaker: ref.Value, id: s.scope.scopeID}
+		var closedNow bool
+		if v.pass, closedNow = v.breaker.Try(); !closedNow {
 			var refused result
-			if pass, refused = s.wait(c, ref.Value); refused.err != nil {
+			if v.pass, refused = s.wait(c, v.breaker); refused.err != nil {
 				return refused
 			}
+			v.changes = true
 		}
-		// If the breaker opened while the attempt was queued, it was not sent.
-		if res := s.pass(c, ref.Value, pass); res.refusal != StopCircuitOpen || !closed(pass.Opened) {
+		// If the breaker opened while the attempt was queued, it was not sent. A
+		// refusal with an Err is from beyond a foreign layer, which has had the body.
+		if res := s.pass(c, &v); res.refusal != StopCircuitOpen || res.err.Err != nil || !closed(v.pass.Opened) {
 			return res
 		}
+		c.stats.Stop = ""
 	}
 }
 
@@ -73,20 +77,49 @@ func closed(ch <-chan struct{}) bool {
 	}
 }
 
-func (s *breakerStage) pass(c *call, b *breaker.Breaker, pass breaker.Pass) (res result) {
+// A visit is one attempt's way through a breaker.
+type visit struct {
+	breaker  *breaker.Breaker
+	id       scopeID
+	pass     breaker.Pass
+	recorded bool
+	changes  bool // there may be some to deliver
+}
+
+// record tells the breaker the attempt's result, unless it has been told. A nil
+// visit is an attempt with no breaker.
+func (v *visit) record(c *call, res *result) {
+	if v == nil || v.recorded {
+		return
+	}
+	counts := breaker.NotCounted
+	switch res.verdict.Health {
+	case classify.Healthy:
+		counts = breaker.Healthy
+	case classify.Failure:
+		counts = breaker.Failure
+	}
+	v.recorded, v.changes = true, v.breaker.Done(v.pass, counts, c.breakerListener(v.id))
+}
+
+func (v *visit) deliver(c *call, res *result) {
+	if v.changes {
+		c.runHooks(res, v.breaker.Deliver)
+	}
+}
+
+func (s *breakerStage) pass(c *call, v *visit) (res result) {
 	outer := c.opened
-	c.opened = pass.Opened
+	c.opened = v.pass.Opened
 	defer func() { // a panic leaves res empty, which frees a probe and counts for nothing
 		c.opened = outer
-		counts := breaker.NotCounted
-		switch res.verdict.Health {
-		case classify.Healthy:
-			counts = breaker.Healthy
-		case classify.Failure:
-			counts = breaker.Failure
-		}
-		b.Done(pass, counts, c.breakerListener(s.scope.scopeID))
+		v.record(c, &res)
+		v.deliver(c, &res)
 	}()
+	v.deliver(c, &res)
+	if limits, ok := s.next.(*limitStage); ok {
+		return limits.admit(c, v)
+	}
 	return s.next.send(c)
 }
 

@@ -10,7 +10,11 @@ import (
 // Hooks are told what a [Transport] does. Any may be nil, and costs nothing then.
 // A hook is given the request's context and runs on the request's path, outside
 // every lock: it may call the Transport, and should be quick. Hooks run
-// concurrently. No event holds a URL or a header.
+// concurrently. No event holds a URL or a header. A hook's panic reaches the
+// caller of RoundTrip, and leaves no slot, probe or response behind.
+//
+// Attempt, and Throttled for a throttled answer, run before the attempt's slot is
+// freed, so they must not wait for another request to the same host.
 type Hooks struct {
 	// Attempt follows each attempt, when its headers or its error are in.
 	Attempt func(context.Context, AttemptEvent)

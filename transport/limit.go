@@ -20,7 +20,7 @@ func RateLimit(l policy.RateLimit) Layer {
 	}
 	return newLayer(func(next stage) stage {
 		if below, ok := next.(*limitStage); ok && below.rates == nil {
-			return &limitStage{rates, below.slots, below.next}
+			return &limitStage{rates: rates, slots: below.slots, next: below.next}
 		}
 		return &limitStage{rates: rates, next: next}
 	})
@@ -38,7 +38,7 @@ func Concurrency(n policy.Concurrency) Layer {
 			return next
 		}
 		if below, ok := next.(*limitStage); ok && below.slots == nil {
-			return &limitStage{below.rates, slots, below.next}
+			return &limitStage{rates: below.rates, slots: slots, next: below.next}
 		}
 		return &limitStage{slots: slots, next: next}
 	})
@@ -69,9 +69,13 @@ type limitStage struct {
 	rates *rates
 	slots *slots
 	next  stage
+	owner *assembly // nil outside a Transport
 }
 
-func (s *limitStage) send(c *call) result {
+func (s *limitStage) send(c *call) result { return s.admit(c, nil) }
+
+// admit is send, for an attempt that may have come through a breaker.
+func (s *limitStage) admit(c *call, v *visit) result {
 	if why := c.ended(); why != nil {
 		return c.abandon(why)
 	}
@@ -104,29 +108,63 @@ func (s *limitStage) send(c *call) result {
 		r.Pool, r.PoolQueue = ref.Value, n.maxQueue
 	}
 
-	began := c.clock()
-	ticket, refusal, now := r.Wait(began)
-	c.now = now
-	c.stats.Queued += now.Sub(began)
-	if refusal.Cause != admit.Admitted {
-		return c.refused(refusal)
+	for {
+		if s.owner != nil {
+			r.Outdated = &s.owner.replaced
+		}
+		began := c.clock()
+		ticket, refusal, now := r.Wait(began)
+		c.now = now
+		c.stats.Queued += now.Sub(began)
+		if refusal.Cause == admit.Admitted {
+			return s.admitted(c, v, r.Pool, q, ticket)
+		}
+		if refusal.Cause != admit.Outdated {
+			return c.refused(refusal)
+		}
+		// Under the same gates the caller keeps its place. Otherwise it moves to the new ones.
+		newer := s.owner.current.Load().router.match(c.req).limits
+		if newer.gates() != s.gates() {
+			r.Leave()
+			return newer.admit(c, v)
+		}
+		s = newer
 	}
-	return s.admitted(c, r.Pool, q, ticket)
+}
+
+// gates are the scopes that a limitStage draws on.
+type gates struct {
+	quotas      *quotaScope
+	route, host *rateScope
+	pool        *poolScope
+}
+
+func (s *limitStage) gates() (g gates) {
+	if l := s.rates; l != nil {
+		g.quotas, g.route, g.host = l.quotas, l.route, l.host
+	}
+	if s.slots != nil {
+		g.pool = s.slots.scope
+	}
+	return g
 }
 
 // admitted sends the attempt, and gives back what it took even if that panics.
-func (s *limitStage) admitted(c *call, pool *admit.Pool, q *quota, ticket admit.Ticket) (res result) {
+// The breaker and the quota hear of the result first, so that the freed slot's
+// next user sees an opening or a hold.
+func (s *limitStage) admitted(c *call, v *visit, pool *admit.Pool, q *quota, ticket admit.Ticket) (res result) {
 	var answer admit.Answer
 	defer func() {
+		v.record(c, &res)
 		var lesson admit.Lesson
-		if q != nil { // first, so that the freed slot's next user sees any hold
+		if q != nil {
 			lesson = q.Done(ticket, &answer, c.clock())
 		}
 		if pool != nil {
 			pool.Release()
 		}
 		if lesson != (admit.Lesson{}) {
-			c.spread(q, lesson, &res)
+			c.runHooks(&res, func() { c.spread(q, lesson, &res) })
 		}
 	}()
 	res = s.next.send(c)
@@ -146,7 +184,9 @@ func (s *limitStage) admitted(c *call, pool *admit.Pool, q *quota, ticket admit.
 func (c *call) refused(r admit.Refusal) result {
 	switch r.Cause {
 	case admit.Aborted: // the breaker stage takes it from here
-		return c.refuse(StopCircuitOpen, ErrCircuitOpen.Error(), nil)
+		res := c.refuse(StopCircuitOpen, ErrCircuitOpen.Error(), nil)
+		res.err.kind = ErrCircuitOpen
+		return res
 	case admit.Full:
 		return c.turnAway(StopQueueFull, ErrQueueFull, r.Wait)
 	case admit.TooLong:

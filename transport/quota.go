@@ -34,7 +34,7 @@ func (l *rates) acquireQuota(c *call) *keyed.Ref[*quota] {
 		key.credential = maphash.String(credentialSeed, first) ^ 31*maphash.String(credentialSeed, second)
 	}
 	return l.quotas.Acquire(key, func() *quota {
-		q := &quota{Quota: admit.NewQuota(&l.quotas.config), scope: l.quotas.name, name: key.name}
+		q := &quota{Quota: admit.NewQuota(&l.quotas.config), scope: l.quotas.label(), name: key.name}
 		if key.credential != 0 {
 			sum := sha256.Sum256([]byte(first + "\n" + second))
 			q.digest = hex.EncodeToString(sum[:16])

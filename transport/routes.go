@@ -2,6 +2,7 @@ package transport
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/steady-go/steady/internal/route"
@@ -12,6 +13,7 @@ import (
 // that it matches, and straight on if it matches none. Patterns are as for
 // [policy.Route]. It panics on one that is bad or repeated.
 func Routes(routes map[string][]Layer) Layer {
+	routes = maps.Clone(routes)
 	seen := make(map[string]string, len(routes))
 	patterns := make(map[string]route.Pattern, len(routes))
 	for text := range routes {
@@ -25,7 +27,10 @@ func Routes(routes map[string][]Layer) Layer {
 		seen[pattern.Key()], patterns[text] = text, pattern
 	}
 	return func(next http.RoundTripper) http.RoundTripper {
-		below := extend(next)
+		below, ours := next.(*segment) // not a copy: Chain may yet give it a classifier
+		if !ours {
+			below = extend(next)
+		}
 		r := &router{rest: branch{head: below.head}}
 		for text, layers := range routes {
 			s := extend(Chain(below, layers...))
@@ -52,6 +57,7 @@ type branch struct {
 	head     stage
 	rules    *rules           // nil: the segment's
 	settings *policy.Settings // in a Transport, for Explain
+	limits   *limitStage      // in a Transport, for callers queued under an earlier policy
 }
 
 func (r *router) match(req *http.Request) *branch {

@@ -67,13 +67,9 @@ func (s scopeSet[K, C, V]) get(id scopeID, config C) *scope[K, C, V] {
 	return s.current[id]
 }
 
-// settle gives each scope that the new policy dropped the config that lets its
-// queue go, and then calls changed for all state from before.
-func (s *scopeSet[K, C, V]) settle(lifted C, changed func(V)) {
-	for id, old := range s.previous {
-		if s.current[id] == nil {
-			old.config.Store(&lifted)
-		}
+// settle calls changed for all state from before, so that its queue looks again.
+func (s *scopeSet[K, C, V]) settle(changed func(V)) {
+	for _, old := range s.previous {
 		for _, v := range old.All() {
 			changed(v)
 		}

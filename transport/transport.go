@@ -57,8 +57,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // Update swaps the policy, under traffic if need be. Calls in flight finish with
 // the retry and timeout settings that they began with. Open breakers, holds,
-// learned quotas and slots in use carry over, and queued callers follow a changed
-// rate or maximum. An invalid policy changes nothing.
+// learned quotas and slots in use carry over, and queued callers follow the new
+// rate and concurrency limits. An invalid policy changes nothing.
 func (t *Transport) Update(p policy.Policy) error {
 	resolved, err := p.Resolve()
 	if err != nil {
@@ -68,7 +68,7 @@ func (t *Transport) Update(p policy.Policy) error {
 	defer t.updating.Unlock()
 	s := t.template
 	s.rules = newRules(p.Classifier, p.Dialect)
-	t.current.Store(assemble(s, resolved, t.current.Load()))
+	assemble(s, resolved, &t.current)
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (r *Request) reserve(now time.Time) Refusal {
 		limits.Quota, limits.Assumed = r.Quota.pacer.shared(r.Quota.since(now))
 	}
 	if limits.Quota.Count+limits.Route.Count+limits.Host.Count > 0 {
-		r.queue(r.turnStation())
+		r.queue(r.turnStation(), false)
 	}
 	r.unlock()
 
@@ -55,9 +55,7 @@ func (r *Request) askFleet(limits Limits, within time.Duration) (wait, hold time
 	returned := false
 	defer func() {
 		if !returned {
-			r.lock()
-			r.leave()
-			r.unlock()
+			r.Leave()
 		}
 	}()
 	wait, hold = r.Fleet.Reserve(limits, within)

@@ -50,6 +50,9 @@ func (h *hold) delays(now moment) (held, ramp time.Duration) {
 	switch {
 	case now < h.until:
 		return h.until - now, 0
+	case h.stepAt == 0 && h.asking == 0 && now-h.until >= recurWithin: // nobody was waiting
+		h.size = 0
+		return 0, 0
 	case h.size == 0 || h.left > 0:
 		return 0, 0
 	case now >= h.stepAt:

@@ -12,6 +12,7 @@ type station int
 
 const (
 	atHold station = iota
+	atLane
 	atRoute
 	atPool
 	atQuota
@@ -27,6 +28,8 @@ type waiter struct {
 	deadline time.Time
 	maxWait  time.Duration
 	timer    *time.Timer
+	aside    bool // it waits in its lane, out of the route's and the pool's lines
+	back     bool // it has been aside, and came back to find others ahead
 }
 
 func (w *waiter) wake() {

@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
-// PoolConfig is a pool's size. Zero: it follows the rate limit.
-type PoolConfig struct{ Max int }
+// PoolConfig is a pool's size.
+type PoolConfig struct {
+	// Max is the number of slots. Zero: it follows the rate limit.
+	Max int
+	// OfRoute says that the pool is not the host's, so a route's rate counts too.
+	OfRoute bool
+}
 
 // A Pool counts the attempts in flight.
 type Pool struct {
@@ -16,6 +21,7 @@ type Pool struct {
 
 	mu      sync.Mutex
 	line    line
+	lanes   lanes
 	waiting int
 	inUse   int
 	size    int // as the latest caller saw it

@@ -26,6 +26,7 @@ type Rate struct {
 
 	mu      sync.Mutex
 	line    line
+	lanes   lanes
 	waiting int
 	config  *RateConfig // the one that bucket follows
 	bucket  *rate.Limiter
@@ -92,6 +93,14 @@ func (r *Rate) limit() Limit {
 	}
 	span := float64(r.config.Burst) / r.config.PerSecond * float64(time.Second)
 	return Limit{Count: r.config.Burst, Per: time.Duration(min(math.Ceil(span), float64(Forever)))}
+}
+
+// perSecond returns the limit rounded up, or the largest int if there is none.
+func (r *Rate) perSecond() int {
+	if r == nil || r.bucket == nil {
+		return math.MaxInt
+	}
+	return int(min(math.Ceil(r.config.PerSecond), math.MaxInt32))
 }
 
 // Wake has waiting callers look at a changed config.

@@ -1,6 +1,9 @@
 package admit
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Forever stands for no bound. It is short enough to add to any time.
 const Forever = 100 * 365 * 24 * time.Hour
@@ -18,6 +21,8 @@ type Request struct {
 	MaxWait time.Duration
 	// Done, Cancel and Abort end the wait.
 	Done, Cancel, Abort <-chan struct{}
+	// Outdated, unless nil, is set when the gates may no longer be the right ones.
+	Outdated *atomic.Bool
 	// Fleet, unless nil, shares the limits with other processes.
 	Fleet Fleet
 
@@ -49,6 +54,9 @@ const (
 	GaveUp
 	// Aborted: Abort was closed.
 	Aborted
+	// Outdated: Outdated was set. The request keeps its place, and must either wait
+	// again or [Request.Leave].
+	Outdated
 )
 
 // Wait returns when the request has been admitted or refused, and the time at
@@ -57,16 +65,20 @@ const (
 func (r *Request) Wait(now time.Time) (Ticket, Refusal, time.Time) {
 	for {
 		r.lock()
+		if r.Outdated != nil && r.Outdated.Load() {
+			r.unlock()
+			return Ticket{}, Refusal{Cause: Outdated}, now
+		}
 		at, delay, known := r.obstacle(now)
 		refusal := r.refusal(at, known, now)
 		switch {
 		case refusal.Cause != Admitted:
 			r.unlock()
 		case at < stations:
-			r.queue(at)
+			r.queue(at, !r.reserved)
 			wake := r.limitChanged(at)
 			r.unlock()
-			refusal = r.sleep(delay, wake, now)
+			r.sleep(delay, wake, now)
 			now = time.Now()
 		case r.Fleet != nil && !r.reserved:
 			refusal = r.reserve(now)
@@ -78,12 +90,17 @@ func (r *Request) Wait(now time.Time) (Ticket, Refusal, time.Time) {
 			return ticket, Refusal{}, now
 		}
 		if refusal.Cause != Admitted {
-			r.lock()
-			r.leave()
-			r.unlock()
+			r.Leave()
 			return Ticket{}, refusal, now
 		}
 	}
+}
+
+// Leave gives up the request's place in every line.
+func (r *Request) Leave() {
+	r.lock()
+	r.leave()
+	r.unlock()
 }
 
 // refusal says whether a request that is stopped at a station, and is known to
@@ -94,6 +111,8 @@ func (r *Request) refusal(at station, known time.Duration, now time.Time) Refusa
 		case <-r.Abort:
 			return Refusal{Cause: Aborted}
 		case <-r.Done:
+			return r.gaveUp()
+		case <-r.Cancel:
 			return r.gaveUp()
 		default:
 		}
@@ -107,14 +126,15 @@ func (r *Request) refusal(at station, known time.Duration, now time.Time) Refusa
 	case known > 0 && known >= r.timeLeft(now), at == atHold && r.Quota.held(now) > r.MaxWait:
 		return Refusal{Cause: TooLong, Wait: known}
 	case r.waiter == nil && r.full():
-		return Refusal{Cause: Full, Wait: known, ForSlot: at == atPool}
+		return Refusal{Cause: Full, Wait: known}
 	default:
 		return Refusal{}
 	}
 }
 
 func (r *Request) gaveUp() Refusal {
-	return Refusal{Cause: GaveUp, ForSlot: r.waiter.at == atPool && !r.rateBound()}
+	at := r.waiter.at
+	return Refusal{Cause: GaveUp, ForSlot: r.Pool != nil && (at == atPool || at == atLane) && !r.rateBound()}
 }
 
 // rateBound reports whether the pool's line is held up by a limit behind it.
@@ -128,7 +148,7 @@ func (r *Request) timeLeft(now time.Time) time.Duration {
 }
 
 // sleep waits for delay, or for anything that calls for another look.
-func (r *Request) sleep(delay time.Duration, limitChanged <-chan struct{}, now time.Time) Refusal {
+func (r *Request) sleep(delay time.Duration, limitChanged <-chan struct{}, now time.Time) {
 	w := r.waiter
 	var alarm <-chan time.Time
 	if d := min(delay, r.timeLeft(now)); d != untilWoken {
@@ -147,7 +167,5 @@ func (r *Request) sleep(delay time.Duration, limitChanged <-chan struct{}, now t
 	case <-r.Abort:
 	case <-r.Done:
 	case <-r.Cancel:
-		return Refusal{Cause: GaveUp, ForSlot: w.at == atPool}
 	}
-	return Refusal{}
 }

@@ -1,9 +1,6 @@
 package admit
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // lock takes the gates' locks, always in this order. No Rate is both a route's
 // and a host's.
@@ -42,6 +39,9 @@ func (r *Request) lines() (lines [stations]*line) {
 	if r.Quota != nil {
 		lines[atHold], lines[atQuota] = &r.Quota.holdLine, &r.Quota.line
 	}
+	if ls := r.lanes(); ls != nil && len(*ls) > 0 {
+		lines[atLane] = (*ls)[r.laneKey()]
+	}
 	if r.Route != nil {
 		lines[atRoute] = &r.Route.line
 	}
@@ -78,31 +78,43 @@ func (r *Request) obstacle(now time.Time) (at station, delay, known time.Duratio
 		delays[at] = max(delays[at], r.turn.Sub(now))
 	}
 
-	w := r.waiter
-	for i, l := range r.lines() {
-		at := station(i)
-		switch {
+	if w := r.waiter; w != nil && w.aside && delays[atHold] <= 0 {
+		if at, delay = r.firstStop(atQuota, &delays); at < stations {
+			return at, delay, known
+		}
+	}
+	at, delay = r.firstStop(atHold, &delays)
+	return at, delay, known
+}
+
+// firstStop returns the first station, from the given one on, that has a delay or
+// somebody ahead.
+func (r *Request) firstStop(from station, delays *[stations]time.Duration) (station, time.Duration) {
+	w, lines := r.waiter, r.lines()
+	for at := from; at < stations; at++ {
+		switch l := lines[at]; {
 		case l == nil:
 		case at == atHold && w != nil && w.at != atHold && delays[at] <= 0: // it has left this line
 		case l.head != nil && l.head.waiter != w:
-			return at, untilWoken, known
+			return at, untilWoken
 		case delays[at] > 0:
-			return at, delays[at], known
+			return at, delays[at]
 		}
 	}
-	return stations, 0, known
+	return stations, 0
 }
 
 func (r *Request) poolSize() int {
-	if size := r.Pool.config.Load().Max; size > 0 {
-		return size
+	config := r.Pool.config.Load()
+	if config.Max > 0 {
+		return config.Max
 	}
-	size := math.MaxInt
+	size := r.Host.perSecond()
+	if config.OfRoute {
+		size = min(size, r.Route.perSecond())
+	}
 	if r.Quota != nil && r.Quota.pacer.limit > 0 {
-		size = r.Quota.pacer.limit
-	}
-	if r.Host != nil && r.Host.bucket != nil {
-		size = min(size, int(min(math.Ceil(r.Host.config.PerSecond), math.MaxInt32)))
+		size = min(size, r.Quota.pacer.limit)
 	}
 	return size
 }
@@ -133,23 +145,30 @@ func (r *Request) full() bool {
 }
 
 // queue puts the request in the line at a station, keeps it at the head of the
-// lines before, and takes it out of those after.
-func (r *Request) queue(at station) {
+// lines before, and takes it out of those after. If it may, it steps aside.
+func (r *Request) queue(at station, mayStepAside bool) {
 	if r.waiter == nil {
 		r.waiter = &waiter{woken: make(chan struct{}, 1), deadline: r.Deadline, maxWait: r.MaxWait}
 		r.count(1)
 	}
 	w := r.waiter
 	w.at = at
+	w.back = at != atHold && (w.back || w.aside && at < atQuota)
+	if w.aside = mayStepAside && at >= atQuota && !w.back && r.lanes() != nil; w.aside {
+		r.lanes().open(r.laneKey())
+	}
 	for i, l := range r.lines() {
 		switch s := station(i); {
 		case l == nil:
+		case w.aside && (s == atRoute || s == atPool):
+			l.leave(&w.places[s])
 		case s == at, s < at && s != atHold:
 			l.join(&w.places[s], w)
 		default:
 			l.leave(&w.places[s])
 		}
 	}
+	r.lanes().closeIfEmpty(r.laneKey())
 }
 
 func (r *Request) leave() {
@@ -161,6 +180,7 @@ func (r *Request) leave() {
 			l.leave(&r.waiter.places[s])
 		}
 	}
+	r.lanes().closeIfEmpty(r.laneKey())
 	r.count(-1)
 	r.waiter = nil
 }

@@ -47,7 +47,7 @@ type Breaker struct {
 	mu       sync.Mutex
 	state    State
 	epoch    uint64
-	opened   chan struct{} // closed when this epoch ends in an opening
+	opened   chan struct{} // closed, and replaced, at each opening
 	counts   *gobreaker.CircuitBreaker[struct{}]
 	window   time.Duration // of counts
 	streak   int           // gobreaker's own streak rolls off with its window
@@ -68,7 +68,7 @@ func New(config *atomic.Pointer[Config]) *Breaker {
 
 // A Pass admits one attempt. It must be given to [Breaker.Done].
 type Pass struct {
-	// Opened is closed if the breaker opens. It is nil for a probe.
+	// Opened is closed when the breaker next opens.
 	Opened       <-chan struct{}
 	epoch, probe uint64
 }
@@ -83,32 +83,33 @@ const (
 	Failure
 )
 
-// A Listener hears of each change of state that its caller brings about: in
-// order, outside the lock, and perhaps on another caller's goroutine.
+// A Listener hears of each change of state that its caller brings about, through
+// [Breaker.Deliver].
 type Listener func(from, to State)
 
-// Done records the result of the attempt that p admitted.
-func (b *Breaker) Done(p Pass, r Result, changed Listener) {
+// Done records the result of the attempt that p admitted. It reports whether
+// there are changes to deliver.
+func (b *Breaker) Done(p Pass, r Result, changed Listener) bool {
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	switch {
 	case p.epoch != b.epoch:
 	case b.state == Closed:
 		if r != NotCounted && b.trips(r) {
-			close(b.opened)
 			b.open(changed)
 		}
 	case r == Failure:
 		b.open(changed)
 	case r == Healthy:
 		b.epoch++
-		b.opened, b.counts, b.streak = make(chan struct{}), nil, 0
+		b.counts, b.streak = nil, 0
 		b.enter(Closed, changed)
 		b.waiters.wake(func(*waiter) bool { return true })
 	case p.probe == b.probe: // it told us nothing, so the next may go
 		b.probeAt = time.Now()
 		b.waiters.wakeFirst()
 	}
-	b.unlock()
+	return len(b.changes) > 0
 }
 
 var errFailure = errors.New("failure")
@@ -146,6 +147,8 @@ func (b *Breaker) tooManyFailures(n gobreaker.Counts) bool {
 
 func (b *Breaker) open(changed Listener) {
 	b.epoch++
+	close(b.opened)
+	b.opened = make(chan struct{})
 	b.probeAt = time.Now().Add(b.config.Load().Cooldown)
 	b.enter(Open, changed)
 	b.waiters.wakeFirst()
@@ -160,9 +163,11 @@ func (b *Breaker) enter(to State, changed Listener) {
 	}
 }
 
-// unlock releases the lock and delivers the pending changes. One goroutine
-// delivers at a time, which keeps them in order.
-func (b *Breaker) unlock() {
+// Deliver runs the listeners of the pending changes, outside the lock. One
+// goroutine delivers at a time, which keeps them in order: if another is at it,
+// that one delivers these too.
+func (b *Breaker) Deliver() {
+	b.mu.Lock()
 	if len(b.changes) == 0 || b.delivering {
 		b.mu.Unlock()
 		return
@@ -170,10 +175,11 @@ func (b *Breaker) unlock() {
 	next := b.changes[0]
 	b.changes, b.delivering = b.changes[1:], true
 	b.mu.Unlock()
-	defer func() {
+	defer func() { // also after a listener's panic
 		b.mu.Lock()
 		b.delivering = false
-		b.unlock()
+		b.mu.Unlock()
+		b.Deliver()
 	}()
 	next()
 }

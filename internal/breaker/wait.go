@@ -30,13 +30,14 @@ func (b *Breaker) Try() (Pass, bool) {
 
 // Wait returns a pass once the breaker closes or c is chosen as its probe. If
 // that cannot happen in time, or c gives up, it returns when to try again.
+// Whoever gets a pass must call [Breaker.Deliver].
 func (b *Breaker) Wait(c Caller) (p Pass, retryAt time.Time, ok bool) {
 	b.mu.Lock()
 	b.arrivals++
 	w := &waiter{left: c.AttemptsLeft, notBefore: c.NoProbeBefore, until: c.Until, arrival: b.arrivals, index: -1}
 	defer func() {
 		b.waiters.remove(w)
-		b.unlock()
+		b.mu.Unlock()
 	}()
 	for present := true; ; {
 		now, config := time.Now(), b.config.Load()
@@ -49,7 +50,7 @@ func (b *Breaker) Wait(c Caller) (p Pass, retryAt time.Time, ok bool) {
 			b.probe++
 			b.probeAt = now.Add(max(c.ProbeTime, config.Window, config.Cooldown))
 			b.enter(HalfOpen, c.Changed)
-			return Pass{epoch: b.epoch, probe: b.probe}, time.Time{}, true
+			return Pass{Opened: b.opened, epoch: b.epoch, probe: b.probe}, time.Time{}, true
 		case b.state == Open && (!present || w.until.Before(b.probeAt)):
 			return Pass{}, later(b.probeAt, now), false
 		case !present || !now.Before(w.until):
