@@ -110,8 +110,10 @@ func TestBodyCutByTheDrainDoesNotPassForWhole(t *testing.T) {
 
 func TestSloppyBaseGivesExactlyAResponseOrAnError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		bare := tripper(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 500}, nil })
-		getThings(t.Context(), t, newTransport(t, bare, policy.Default())).ends(t, 500, 3, transport.StopMaxAttempts)
+		bare := tripper(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusBadGateway}, nil
+		})
+		getThings(t.Context(), t, newTransport(t, bare, policy.Default())).ends(t, 502, 3, transport.StopMaxAttempts)
 		postThing(t.Context(), t, newTransport(t, failWith(nil), policy.Default())).ends(t, 0, 1, transport.StopReplay)
 
 		body := newSpyBody("")
@@ -125,7 +127,9 @@ func TestSloppyBaseGivesExactlyAResponseOrAnError(t *testing.T) {
 
 func TestPanickingClassifierLeavesNoResponseOpen(t *testing.T) {
 	body := newSpyBody("")
-	base := tripper(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200, Body: body}, nil })
+	base := tripper(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
+	})
 	defer func() {
 		if got := recover(); got != "bug" || body.closes.Load() != 1 {
 			t.Errorf("panic %v, with the body closed %d times", got, body.closes.Load())

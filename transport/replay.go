@@ -31,7 +31,7 @@ func (c *call) loadBody(req *http.Request) (err error) {
 // bufferBody reads the request body into memory, under the call's timeouts, so
 // that it can be replayed.
 func (c *call) bufferBody() error {
-	w := newWatch(c, c.ctx)
+	w := newWatch(c.ctx, c)
 	body := w.upload(c.body)
 	c.body = nil
 	want := c.req.ContentLength
@@ -41,7 +41,7 @@ func (c *call) bufferBody() error {
 	if err != nil {
 		return w.explain(err)
 	}
-	w.end()
+	_ = w.end()
 	if int64(len(data)) != want {
 		return fmt.Errorf("its length is not the %d bytes of ContentLength", want)
 	}

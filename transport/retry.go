@@ -150,15 +150,16 @@ func (s *retryStage) stop(c *call, res *result, outcome classify.Outcome, n int)
 // outcome, unless it is the one who stopped waiting.
 func (c *call) fallBack(last, refused result) result {
 	c.stats.Stop = refused.refusal
-	if last.resp != nil {
+	switch {
+	case last.resp != nil:
 		if refused.err.ended == nil || c.ownDeadline && c.ctx.Err() == nil {
 			c.restore(last.resp)
 			return last
 		}
 		refused.err.lastStatus = last.resp.StatusCode
-	} else if refused.err.Err == nil {
+	case refused.err.Err == nil:
 		refused.err.Err = last.err.Err
-	} else {
+	default:
 		refused.err.Err = &causes{refused.err.Err, last.err.Err}
 	}
 	refused.verdict, refused.refusal = last.verdict, ""

@@ -35,7 +35,7 @@ type watch struct {
 	reader  io.Reader     // the same, for good
 }
 
-func newWatch(c *call, parent context.Context) *watch {
+func newWatch(parent context.Context, c *call) *watch {
 	now := c.clock()
 	w := &watch{host: c.host, idle: c.timeout.Idle, since: now}
 	w.Context, w.cancel = context.WithCancelCause(parent)
@@ -163,7 +163,7 @@ func (w *watch) roundTrip(next http.RoundTripper, req *http.Request) (*http.Resp
 	keep := false
 	defer func() {
 		if !keep {
-			w.end()
+			_ = w.end()
 		}
 	}()
 	resp, err := tidy(next.RoundTrip(&w.req))

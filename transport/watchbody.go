@@ -24,10 +24,10 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	}
 	n, err := w.reader.Read(p)
 	if err == nil {
-		w.waiting(false)
+		_ = w.waiting(false)
 		return n, nil
 	}
-	if err == io.EOF { //nolint:errorlint // Read returns it bare
+	if err == io.EOF {
 		if expired := w.end(); expired != nil {
 			return n, w.cut(expired)
 		}
@@ -45,9 +45,9 @@ func (b *watchedBody) Close() error {
 	reading := !w.since.IsZero()
 	w.mu.Unlock()
 	if reading { // some bodies cannot close until that Read returns
-		w.end()
+		_ = w.end()
 	}
-	defer w.end()
+	defer func() { _ = w.end() }()
 	return w.closeBody()
 }
 
@@ -74,7 +74,7 @@ type upgradedBody struct {
 }
 
 func (b *upgradedBody) Close() error {
-	defer b.watch.end()
+	defer func() { _ = b.watch.end() }()
 	return b.ReadWriteCloser.Close()
 }
 

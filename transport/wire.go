@@ -74,7 +74,7 @@ func (w *wire) roundTrip(c *call, a *attempt) (*http.Response, error) {
 	if c.timeout == (policy.Timeout{}) {
 		return tidy(w.next.RoundTrip(&a.req))
 	}
-	return newWatch(c, a).roundTrip(w.next, &a.req)
+	return newWatch(a, c).roundTrip(w.next, &a.req)
 }
 
 // tidy leaves exactly one of a response with a body, and an error.
