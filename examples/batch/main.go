@@ -140,7 +140,7 @@ func process(opts options, env environment) (status int, err error) {
 	}
 	cfg, where := liveConfig(env), "the live API"
 	if !opts.live {
-		standIn := newStandIn(opts.credits)
+		standIn := newStandIn(opts.credits, targets)
 		defer standIn.Close()
 		cfg.APIKey, cfg.BaseURL, where = standInKey, standIn.Start(), "a stand-in with faults (-live calls the real API)"
 	}

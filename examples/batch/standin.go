@@ -39,7 +39,7 @@ func sampleTargets(live bool) []target {
 
 // newStandIn returns a Business account on a bad day. The client is not told the
 // plan, and learns it from the first answer.
-func newStandIn(credits int) *geekflaretest.Server {
+func newStandIn(credits int, targets []target) *geekflaretest.Server {
 	if credits == 0 {
 		credits = -1 // to the stand-in, zero means plenty
 	}
@@ -54,10 +54,19 @@ func newStandIn(credits int) *geekflaretest.Server {
 		{Target: flakySite, Count: 1, Message: "CRAWL_FAILED"},
 		{Target: deadSite, Status: http.StatusUnprocessableEntity, Message: "UNABLE_TO_CONNECT"},
 		{Target: droppedSite, Kind: geekflaretest.Drop},
-		{After: 500 * time.Millisecond, Count: 2, Kind: geekflaretest.Gateway},
-		{After: 500 * time.Millisecond, Count: 1, Status: http.StatusTooManyRequests},
 	} {
 		srv.Inject(fault)
+	}
+	// Any list meets some passing trouble: once for a URL, so that one retry mends it.
+	for i, fault := range []geekflaretest.Fault{
+		{Kind: geekflaretest.Gateway},
+		{Status: http.StatusTooManyRequests},
+		{Status: http.StatusServiceUnavailable},
+	} {
+		if nth := 10 * (i + 1); nth <= len(targets) {
+			fault.Target, fault.Count = targets[nth-1].url, 1
+			srv.Inject(fault)
+		}
 	}
 	return srv
 }

@@ -99,10 +99,10 @@ func readText(path string) (string, error) {
 // may hold a secret.
 func parseTarget(line string) (string, error) {
 	switch {
+	case strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) && !unicode.IsSpace(r) }):
+		return "", errors.New("there is an invisible character on the line, such as a colour code: type it again")
 	case strings.ContainsFunc(line, unicode.IsSpace):
 		return "", errors.New("expected one URL, with no space in it: write a space as %20, or put # before a comment")
-	case strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return "", errors.New("there is an invisible character in the URL: type it again")
 	}
 	bare := !scheme.MatchString(line)
 	if bare {
