@@ -18,6 +18,9 @@ type Attempt struct {
 	Err      error
 	// Sent is false when the request is known not to have reached the server.
 	Sent bool
+	// Throttles is how many of the call's earlier attempts were throttled, for a
+	// Wait that grows.
+	Throttles int
 }
 
 // Status returns the response's status code, or 0 if there is no response.

@@ -14,6 +14,10 @@ import (
 
 const apiLogs = "https://docs.geekflare.com/api-request-logs"
 
+// shortestKey is the length from which a key is hidden where an answer quotes
+// it. A shorter one is a placeholder, and would be found inside ordinary words.
+const shortestKey = 6
+
 // A Remedy says what to do about an [APIError].
 type Remedy string
 
@@ -66,7 +70,7 @@ func CheckResponse(resp *http.Response) error {
 	e.Remedy = remedy(resp.StatusCode, e.Message)
 	if req := resp.Request; req != nil && req.URL != nil {
 		e.Endpoint = req.URL.EscapedPath()
-		if call := callOf(req); call != nil && resp.StatusCode == http.StatusUnauthorized { // it may quote the key
+		if call := callOf(req); call != nil && len(call.transport.key[0]) >= shortestKey {
 			hide := strings.NewReplacer(call.transport.key[0], "[key]")
 			e.Message, e.Details = hide.Replace(e.Message), hide.Replace(e.Details)
 		}

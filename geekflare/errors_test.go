@@ -52,11 +52,11 @@ func TestCheckResponseGivesTheRemedyAndLeavesTheBody(t *testing.T) {
 func TestAPIErrorHoldsNoSecretThatTheServerQuotes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := newTransport(t, geekflare.Config{Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
-			return answer(401, `{"message":"`+testKey+` is wrong for https://me:hush@a.example/?t=hush\nnext line"}`), nil
+			return answer(403, `{"message":"`+testKey+` is wrong for https://me:hush@a.example/?t=hush\nnext line"}`), nil
 		})})
 		_, err := call(rt, "/ping?token=hush")
 		if text := err.Error(); strings.Contains(text, testKey) || strings.Contains(text, "hush") ||
-			strings.Contains(text, "\n") || !strings.Contains(text, "/ping: 401") {
+			strings.Contains(text, "\n") || !strings.Contains(text, "/ping: 403") {
 			t.Errorf("got %q", text)
 		}
 	})

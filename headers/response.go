@@ -82,10 +82,11 @@ func (r *response) triple(limit, remaining, reset field) Info {
 	return q
 }
 
-// Numbers this large are Unix times after 2001, not waits of over 31 years.
+// Numbers this large are Unix times after 1998, not waits of over 28 years. The
+// clock of a synctest bubble starts in 2000.
 const (
-	leastEpochSeconds = 1e9
-	leastEpochMillis  = 1e12
+	leastEpochSeconds = 9e8
+	leastEpochMillis  = 9e11
 )
 
 // reset reads a reset whose form no standard fixes.

@@ -108,7 +108,7 @@ func (c *call) answered(a *attempt, resp *http.Response) result {
 		}
 	}
 	c.last, c.open = a, resp
-	res := result{resp: resp, verdict: c.rules.judge(classify.Attempt{Request: &a.req, Response: resp, Sent: true})}
+	res := result{resp: resp, verdict: c.rules.judge(classify.Attempt{Request: &a.req, Response: resp, Sent: true, Throttles: c.throttles})}
 	if res.verdict.Outcome == classify.Throttled {
 		c.throttles++
 	}
@@ -157,7 +157,7 @@ func (c *call) failed(a *attempt, t *tracer, err error, began time.Time) result 
 	} else if _, ok := errors.AsType[*sourceError](err); ok {
 		res.verdict = local("request_body")
 	} else {
-		res.verdict = c.rules.judge(classify.Attempt{Request: &a.req, Err: err, Sent: sent})
+		res.verdict = c.rules.judge(classify.Attempt{Request: &a.req, Err: err, Sent: sent, Throttles: c.throttles})
 		// A classifier may know that an error arose before sending, but not against the trace.
 		if o := res.verdict.Outcome; (o == classify.Local || o == classify.Unprocessed) && !proven {
 			sent = false
