@@ -1,0 +1,167 @@
+package transport_test
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/steady-go/steady/policy"
+	"github.com/steady-go/steady/transport"
+)
+
+func TestBreakerOpensOnFailuresInARowHoweverFarApart(t *testing.T) {
+	withRig(t, policyOf(policy.Settings{Breaker: policy.Breaker{Consecutive: 3}}), func(t *testing.T, r *rig) {
+		r.repeat(2, "h/?status=500")
+		r.get("h/?status=404")
+		for range 3 {
+			time.Sleep(time.Hour)
+			r.get("h/?status=500").ends(t, 500, 1, transport.StopMaxAttempts)
+		}
+		time.Sleep(time.Second)
+		r.get("H:443/").turnedAway(t, transport.ErrCircuitOpen, 4*time.Second)
+		r.get("other/").ends(t, 200, 1, transport.StopSuccess)
+	})
+}
+
+var byRatio = policyOf(policy.Settings{Breaker: policy.Breaker{MinRequests: 6, Consecutive: policy.Unlimited}})
+
+func TestBreakerRatioCountsOnlyItsWindowAndNoNeutralOutcome(t *testing.T) {
+	withRig(t, byRatio, func(_ *testing.T, r *rig) {
+		r.repeat(5, "h/?status=500")
+		time.Sleep(31 * time.Second)
+		r.repeat(4, "h/")
+		r.repeat(20, "h/?status=429")
+		r.repeat(3, "h/?status=500")
+		r.breakerIs(transport.BreakerClosed)
+		r.get("h/?status=500")
+		r.breakerIs(transport.BreakerOpen)
+	})
+}
+
+func TestFailuresSlowerThanTheWindowOpenTheBreaker(t *testing.T) {
+	withRig(t, byRatio, func(_ *testing.T, r *rig) {
+		r.queue(6, "h/?status=500&after=2m")
+		r.calls.Wait()
+		r.breakerIs(transport.BreakerOpen)
+	})
+}
+
+func TestBreakerCountsTheCallersEndOnlyForADeadlineAfterASecond(t *testing.T) {
+	withRig(t, touchy(0), func(_ *testing.T, r *rig) {
+		r.getIn(r.cancelledIn(time.Minute), "h/?after=1h")
+		r.getIn(r.within(999*time.Millisecond), "h/?after=1h")
+		r.breakerIs(transport.BreakerClosed)
+		r.getIn(r.within(time.Second), "h/?after=1h")
+		r.breakerIs(transport.BreakerOpen)
+	})
+}
+
+func TestLocalRefusalsNeitherOpenTheBreakerNorEndARunOfFailures(t *testing.T) {
+	p := atRate(1)
+	p.RateLimit.MaxQueue, p.Breaker.Consecutive = policy.None, 2
+	withRig(t, p, func(_ *testing.T, r *rig) {
+		r.repeat(9, "h/?status=500")
+		r.breakerIs(transport.BreakerClosed)
+		time.Sleep(time.Second)
+		r.get("h/?status=500")
+		r.breakerIs(transport.BreakerOpen)
+	})
+}
+
+func TestOneProbeGoesAtExactlyTheCooldown(t *testing.T) {
+	withRig(t, touchy(0), func(t *testing.T, r *rig) {
+		r.get("h/?status=500")
+		time.Sleep(5 * time.Second)
+		r.queue(20, "h/?after=1s")
+		r.breakerIs(transport.BreakerHalfOpen)
+		r.get("h/").turnedAway(t, transport.ErrCircuitOpen, 5*time.Second)
+		r.sentAt("after", 5)
+		r.breakerIs(transport.BreakerClosed)
+	})
+}
+
+func TestProbeThatTellsNothingMakesWayForTheNext(t *testing.T) {
+	for name, probe := range map[string]func(*testing.T, *rig){
+		"cancelled": func(_ *testing.T, r *rig) { r.getIn(r.cancelledIn(time.Second), "h/?after=1h") },
+		"throttled": func(_ *testing.T, r *rig) { r.get("h/?status=429") },
+		"panicked":  func(t *testing.T, r *rig) { mustPanic(t, func() { r.get("h/?panic=1") }) },
+		"hung":      func(t *testing.T, r *rig) { r.start(t.Context(), "h/?after=1h"); time.Sleep(30 * time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, touchy(0), func(t *testing.T, r *rig) {
+				r.get("h/?status=500")
+				time.Sleep(5 * time.Second)
+				probe(t, r)
+				r.get("h/").ends(t, 200, 1, transport.StopSuccess)
+				r.breakerIs(transport.BreakerClosed)
+			})
+		})
+	}
+}
+
+func TestOutageWaitEndsAsSoonAsItIsKnownToBeTooShort(t *testing.T) {
+	withRig(t, touchy(8*time.Second), func(t *testing.T, r *rig) {
+		r.get("h/?status=500")
+		r.getIn(r.within(4*time.Second), "h/").turnedAway(t, transport.ErrCircuitOpen, 5*time.Second)
+		gone := r.start(r.cancelledIn(time.Second), "h/")
+		r.queue(1, "h/?status=500")
+		x := r.get("h/")
+		x.ends(t, 0, 0, transport.StopCircuitOpen)
+		x.lasted(t, 5*time.Second)
+		errorMatches(t, gone().err, context.Canceled, true)
+		gone().lasted(t, time.Second)
+	})
+}
+
+func TestCallerWithMostAttemptsLeftProbesAndTheRestSpendNone(t *testing.T) {
+	p := touchy(time.Hour)
+	p.Retry = atOnce
+	attempts := func(t *testing.T, n int) context.Context {
+		return transport.WithRetry(t.Context(), func(r *policy.Retry) { r.MaxAttempts = n })
+	}
+	withRig(t, p, func(t *testing.T, r *rig) {
+		r.getIn(attempts(t, 1), "h/?status=500")
+		few := r.start(attempts(t, 2), "h/few")
+		r.start(attempts(t, 4), "h/many?status=500")
+		few().ends(t, 200, 1, transport.StopSuccess)
+		r.sentAt("few", 15)
+		r.sentAt("many", 5, 10, 15, 52.5) // on its last attempt it lets half of what is left of max_elapsed go by
+	})
+}
+
+func TestCallersQueuedBehindAnOpeningBreakerAreNotSent(t *testing.T) {
+	p := touchy(0)
+	p.Concurrency.Max, p.RateLimit.Learn = 1, true
+	// This hook runs once the slot is free, and gives the queue every chance to take it.
+	slow := transport.Hooks{QuotaLearned: func(context.Context, transport.QuotaEvent) { time.Sleep(time.Second) }}
+	withRig(t, p, func(t *testing.T, r *rig) {
+		r.queue(1, "h/?status=500&after=1s&limit=90&remaining=80&reset=60")
+		r.queue(5, "h/queued")
+		r.get("h/queued").ends(t, 0, 0, transport.StopCircuitOpen)
+		r.sentAt("queued")
+	}, transport.WithHooks(slow))
+}
+
+func TestNoSlotIsHeldThroughAnOpenBreaker(t *testing.T) {
+	p := touchy(time.Minute)
+	p.Concurrency = policy.Concurrency{Max: 1, Scope: "all"}
+	withRig(t, p, func(t *testing.T, r *rig) {
+		r.queue(1, "h/?status=500&after=1s")
+		r.queue(2, "h/queued")
+		r.get("other/").lasted(t, time.Second)
+		r.sentAt("queued", 6, 6)
+	})
+}
+
+func TestBreakerLayerOutsideRetryReportsTheCallThatWaitedItOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := transport.Chain(newStub(answerAfter(time.Second, reply(500)), reply(200)),
+			transport.Breaker(touchy(time.Minute).Breaker), transport.Retry(policy.Retry{MaxAttempts: 1}),
+			transport.Concurrency(policy.Concurrency{Max: 1}))
+		go roundTrip(rt, newRequest(t.Context(), t, http.MethodGet, pipeURL, nil))
+		synctest.Wait()
+		getThings(t.Context(), t, rt).ends(t, 200, 1, transport.StopSuccess)
+	})
+}

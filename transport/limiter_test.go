@@ -1,0 +1,119 @@
+package transport_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/steady-go/steady/policy"
+	"github.com/steady-go/steady/transport"
+)
+
+// A memoryLimiter is a fleet's Limiter in one process. It spaces bookings evenly.
+type memoryLimiter struct {
+	mu     sync.Mutex
+	next   map[string]time.Time // by host and name: when a limit is free, or a hold ends
+	claims []transport.Claim
+	fault  func() error
+}
+
+func newMemoryLimiter() *memoryLimiter {
+	return &memoryLimiter{next: map[string]time.Time{}, fault: func() error { return nil }}
+}
+
+func (m *memoryLimiter) Reserve(_ context.Context, c transport.Claim) (transport.Grant, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.claims = append(m.claims, c)
+	if err := m.fault(); err != nil {
+		return transport.Grant{Wait: time.Second}, err
+	}
+	hold := max(time.Until(m.next["hold"+c.Host+c.Quota]), 0)
+	wait := hold
+	for _, l := range c.Limits {
+		wait = max(wait, time.Until(m.next[c.Host+l.Name]))
+	}
+	for _, l := range c.Limits {
+		if wait <= c.MaxWait {
+			m.next[c.Host+l.Name] = time.Now().Add(wait + l.Per/time.Duration(l.Count))
+		}
+	}
+	return transport.Grant{Wait: wait, Hold: hold}, nil
+}
+
+func (m *memoryLimiter) Hold(_ context.Context, host, quota string, d time.Duration) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.next["hold"+host+quota] = time.Now().Add(d)
+	return nil
+}
+
+// withFleet runs test on two replicas that share a limiter and a server.
+func withFleet(t *testing.T, p policy.Policy, test func(t *testing.T, a, b *rig, m *memoryLimiter), opts ...transport.Option) {
+	t.Helper()
+	m := newMemoryLimiter()
+	opts = append(opts, transport.WithLimiter(m))
+	withRig(t, p, func(t *testing.T, a *rig) {
+		b := &rig{Transport: newTransport(t, a.server, p, opts...), t: t, server: a.server}
+		test(t, a, b, m)
+		b.calls.Wait()
+	}, opts...)
+}
+
+func TestReplicasTakeTurnsAtOneRateWithOneBookingEach(t *testing.T) {
+	assumed := withSlots(5)
+	assumed.RateLimit.Assume = 1
+	for _, p := range []policy.Policy{atRate(1), atRate(0, routeRate("/", 1)), assumed} {
+		withFleet(t, p, func(t *testing.T, a, b *rig, m *memoryLimiter) {
+			a.queue(3, "h/one")
+			b.queue(3, "h/two")
+			a.sentAt("one", 0, 2, 4)
+			b.sentAt("two", 1, 3, 5)
+			if len(m.claims) != 6 {
+				t.Errorf("%d bookings for 6 attempts", len(m.claims))
+			}
+		})
+	}
+}
+
+func TestOneReplicasHoldStopsTheOthersAndNamesNoCredential(t *testing.T) {
+	withFleet(t, learning(), func(t *testing.T, a, b *rig, m *memoryLimiter) {
+		a.get(throttleFor + "10&key=secret")
+		b.get("h/?key=other").lasted(t, 0)
+		b.getIn(b.within(time.Second), "h/?key=secret").turnedAway(t, transport.ErrRateLimited, 10*time.Second)
+		b.get("h/?key=secret").lasted(t, 10*time.Second)
+		if claims := fmt.Sprint(m.claims); strings.Contains(claims, "secret") {
+			t.Errorf("claimed %s", claims)
+		}
+	})
+}
+
+func TestLimitersErrorFailsNoCallAndIsReportedOnce(t *testing.T) {
+	lost := errors.New("lost")
+	var got []error
+	hooks := transport.Hooks{LimiterChange: func(_ context.Context, e transport.LimiterEvent) { got = append(got, e.Err) }}
+	withFleet(t, learning(), func(t *testing.T, a, _ *rig, m *memoryLimiter) {
+		m.fault = func() error { return lost }
+		a.repeat(2, "h/")
+		m.fault = func() error { return nil }
+		a.repeat(2, "h/")
+		a.sentAt("", 1, 2, 2, 2)
+		if !slices.Equal(got, []error{lost, nil}) {
+			t.Errorf("reported %v", got)
+		}
+	}, transport.WithHooks(hooks))
+}
+
+func TestLimitersPanicBlocksNoQueue(t *testing.T) {
+	withFleet(t, atRate(1), func(t *testing.T, a, _ *rig, m *memoryLimiter) {
+		m.fault = func() error { panic("limiter") }
+		mustPanic(t, func() { a.get("h/") })
+		m.fault = func() error { return nil }
+		a.get("h/").lasted(t, 0)
+	})
+}
