@@ -13,7 +13,7 @@ require (
 	github.com/rs/zerolog v1.33.0
 	github.com/steady-go/steady v0.0.0-00010101000000-000000000000
 	github.com/stripe/stripe-go/v85 v85.2.0
-	golang.org/x/oauth2 v0.30.0
+	golang.org/x/oauth2 v0.38.0
 )
 
 require (
