@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -39,7 +40,7 @@ var scenarios = []scenario{
 }
 
 func printFleets(jobs int) error {
-	fmt.Println("| four processes at 25/s | time | share of the allowed rate | 429s | jobs lost |\n|---|---|---|---|---|")
+	fmt.Println("| four processes at 25/s | first and last to finish | share of the allowed rate | 429s | jobs lost |\n|---|---|---|---|---|")
 	for _, s := range scenarios {
 		if err := s.run(jobs); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
@@ -86,25 +87,32 @@ func (s scenario) run(jobs int) error {
 	if err != nil {
 		return err
 	}
-	lost := 0
+	lost, first := 0, time.Duration(math.MaxInt64)
 	for _, p := range fleet {
 		if err := p.cmd.Wait(); err != nil {
 			return err
 		}
-		lost += jobs - bytes.Count(p.done.Bytes(), []byte("\n"))
+		lost, first = lost+jobs-p.done, min(first, p.lastDone.Sub(began))
 	}
 	// The server allows a second's worth in each second that the run began.
 	took, stats := time.Since(began), api.Stats()
 	allowed := perSecond * float64(took/time.Second+1)
-	fmt.Printf("| %s | %.1f s | %.0f%% | %d (%.1f%%) | %d of %d |\n", s.name, took.Seconds(), 100*float64(stats.Accepted)/allowed,
+	fmt.Printf("| %s | %.1f s, %.1f s | %.0f%% | %d (%.1f%%) | %d of %d |\n",
+		s.name, first.Seconds(), took.Seconds(), 100*float64(stats.Accepted)/allowed,
 		stats.Throttled, 100*float64(stats.Throttled)/float64(stats.Requests), lost, len(fleet)*jobs)
 	return nil
 }
 
-// A process is a replica, and a line for each job that it has done.
+// A process is a replica, which prints a line for each job that it has done.
 type process struct {
-	cmd  *exec.Cmd
-	done bytes.Buffer
+	cmd      *exec.Cmd
+	done     int
+	lastDone time.Time
+}
+
+func (p *process) Write(lines []byte) (int, error) {
+	p.done, p.lastDone = p.done+bytes.Count(lines, []byte("\n")), time.Now()
+	return len(lines), nil
 }
 
 func startFleet(ctx context.Context, args []string) ([]*process, error) {
@@ -115,7 +123,7 @@ func startFleet(ctx context.Context, args []string) ([]*process, error) {
 	fleet := make([]*process, replicas)
 	for i := range fleet {
 		p := &process{cmd: exec.CommandContext(ctx, self, args...)}
-		p.cmd.Stdout, p.cmd.Stderr = &p.done, os.Stderr
+		p.cmd.Stdout, p.cmd.Stderr = p, os.Stderr
 		if err := p.cmd.Start(); err != nil {
 			return nil, err
 		}
