@@ -167,3 +167,19 @@ func TestLimitLayersWorkInEitherOrderAndApart(t *testing.T) {
 		})
 	}
 }
+
+func TestCallerWhoNeedsTwoBusyLimitsIsNotStarved(t *testing.T) {
+	p := atRate(1, routeFor("/own", func(s *policy.Settings) { s.Concurrency.Scope = "own" }))
+	p.Concurrency = policy.Concurrency{Max: 1, Scope: "all"}
+	withRig(t, p, func(t *testing.T, r *rig) {
+		r.queue(100, "h/own")
+		both := r.start(t.Context(), "h/")
+		for i := range 100 {
+			r.queue(1, fmt.Sprintf("host%d/?after=1700ms", i))
+			time.Sleep(time.Second)
+		}
+		if both().took > 10*time.Second {
+			t.Errorf("took %v", both().took)
+		}
+	})
+}

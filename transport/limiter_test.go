@@ -117,3 +117,13 @@ func TestLimitersPanicBlocksNoQueue(t *testing.T) {
 		a.get("h/").lasted(t, 0)
 	})
 }
+
+func TestWaitForATurnDoesNotStopOtherHostsInASharedPool(t *testing.T) {
+	p := atRate(1)
+	p.Concurrency = policy.Concurrency{Max: 10, Scope: "all"}
+	withFleet(t, p, func(t *testing.T, a, b *rig, _ *memoryLimiter) {
+		a.get("h/")
+		b.queue(2, "h/")
+		b.get("other/").lasted(t, 0)
+	})
+}

@@ -20,6 +20,7 @@ import (
 
 // A trial is random traffic under random policies, each in force for a while.
 type trial struct {
+	Fleet    bool
 	Policies []trialPolicy
 	Calls    []trialCall
 }
@@ -233,13 +234,18 @@ func (r *referee) call(t *testing.T, rt http.RoundTripper, id int) {
 
 // run plays the trial. A call that never ends, or a goroutine that stays, fails the bubble.
 func (r *referee) run(t *testing.T) {
-	rt := newTransport(t, r, r.Policies[0].policy())
+	var limiter transport.Limiter
+	if r.Fleet {
+		limiter = newMemoryLimiter()
+	}
+	rt := newTransport(t, r, r.Policies[0].policy(), transport.WithLimiter(limiter))
 	var all sync.WaitGroup
 	for id := range r.Calls {
 		all.Go(func() { r.call(t, rt, id) })
 	}
 	for i, p := range r.Policies[1:] {
 		time.Sleep(r.Policies[i].For)
+		rt.Snapshot() // for the race detector
 		if err := rt.Update(p.policy()); err != nil {
 			t.Error(err)
 		}
@@ -271,7 +277,7 @@ func (r *referee) run(t *testing.T) {
 func TestInvariantsHoldUnderRandomPoliciesFaultsCancellationsAndReloads(t *testing.T) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
 		if !given[name] {
 			if err := flag.Set(name, value); err != nil {
 				t.Fatal(err)
@@ -280,6 +286,7 @@ func TestInvariantsHoldUnderRandomPoliciesFaultsCancellationsAndReloads(t *testi
 	}
 	rapid.Check(t, func(draw *rapid.T) {
 		r := newReferee(trial{
+			Fleet:    oneOf(draw, false, false, true),
 			Policies: rapid.SliceOfN(rapid.Custom(drawPolicy), 1, 3).Draw(draw, "policies"),
 			Calls:    rapid.SliceOfN(rapid.Custom(drawCall), 10, 60).Draw(draw, "calls"),
 		})

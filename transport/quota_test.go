@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -153,5 +154,31 @@ func TestCallersBelowTheLimitAreNeverDelayed(t *testing.T) {
 			}
 			time.Sleep(15 * time.Second)
 		}
+	})
+}
+
+func TestCredentialIsTheAPIKeyHeaderOrWhatThePolicySays(t *testing.T) {
+	custom := learning()
+	custom.RateLimit.Credential = func(req *http.Request) string { return req.Header.Get("Tenant") }
+	for header, p := range map[string]policy.Policy{"X-Api-Key": learning(), "Tenant": custom} {
+		withRig(t, p, func(t *testing.T, r *rig) {
+			as := func(who, target string) exchange {
+				req := r.request(t.Context(), target)
+				req.Header.Set(header, who)
+				return roundTrip(r, req)
+			}
+			as("a", throttleFor+"10")
+			as("b", "h/").lasted(t, 0)
+			as("a", "h/").lasted(t, 10*time.Second)
+		})
+	}
+}
+
+func TestRoutesThatAssumeDifferentLimitsKeepThemApart(t *testing.T) {
+	assume := func(n int) func(*policy.Settings) { return func(s *policy.Settings) { s.RateLimit.Assume = n } }
+	withRig(t, policyOf(policy.Settings{}, routeFor("/one", assume(1)), routeFor("/three", assume(3))), func(_ *testing.T, r *rig) {
+		r.queue(1, "h/one")
+		r.queue(3, "h/three")
+		r.sentAt("three", 0, 0, 0)
 	})
 }

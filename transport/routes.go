@@ -12,6 +12,9 @@ import (
 // Routes returns a layer that passes a request through the layers of the pattern
 // that it matches, and straight on if it matches none. Patterns are as for
 // [policy.Route]. It panics on one that is bad or repeated.
+//
+// A [Classify] outside a route reaches its layers as far as the first foreign one.
+// To reach those beyond it, name the Classify in the route too.
 func Routes(routes map[string][]Layer) Layer {
 	routes = maps.Clone(routes)
 	seen := make(map[string]string, len(routes))

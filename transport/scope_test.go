@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/steady-go/steady/classify"
 	"github.com/steady-go/steady/policy"
 	"github.com/steady-go/steady/transport"
 )
@@ -172,4 +173,22 @@ func TestLayersPanicOnABadSetting(t *testing.T) {
 	mustPanic(t, func() { transport.Breaker(policy.Breaker{FailureRatio: 2}) })
 	mustPanic(t, func() { transport.RateLimit(policy.RateLimit{Rate: -7}) })
 	mustPanic(t, func() { transport.Concurrency(policy.Concurrency{Max: -7}) })
+}
+
+func TestClassifierReachesEveryLayerOfARoute(t *testing.T) {
+	again := transport.Classify(classify.ByStatus(map[int]classify.Outcome{404: classify.Transient}), nil)
+	retry := transport.Retry(atOnce)
+	within := func(layers ...transport.Layer) transport.Layer {
+		return transport.Routes(map[string][]transport.Layer{"/": layers})
+	}
+	for name, layers := range map[string][]transport.Layer{
+		"outside":               {again, within(retry)},
+		"inside":                {retry, within(again)},
+		"below a foreign layer": {within(cloning, retry), again},
+		"above a foreign route": {again, within(cloning), retry},
+	} {
+		t.Run(name, func(t *testing.T) {
+			getThings(t.Context(), t, transport.Chain(reply(404), layers...)).ends(t, 404, 3, transport.StopMaxAttempts)
+		})
+	}
 }

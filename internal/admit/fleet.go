@@ -33,7 +33,7 @@ func (r *Request) reserve(now time.Time) Refusal {
 		limits.Quota, limits.Assumed = r.Quota.pacer.shared(r.Quota.since(now))
 	}
 	if limits.Quota.Count+limits.Route.Count+limits.Host.Count > 0 {
-		r.queue(r.turnStation(), false)
+		r.queue(r.turnStation())
 	}
 	r.unlock()
 

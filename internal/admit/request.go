@@ -75,7 +75,7 @@ func (r *Request) Wait(now time.Time) (Ticket, Refusal, time.Time) {
 		case refusal.Cause != Admitted:
 			r.unlock()
 		case at < stations:
-			r.queue(at, !r.reserved)
+			r.queue(at)
 			wake := r.limitChanged(at)
 			r.unlock()
 			r.sleep(delay, wake, now)

@@ -145,8 +145,9 @@ func (r *Request) full() bool {
 }
 
 // queue puts the request in the line at a station, keeps it at the head of the
-// lines before, and takes it out of those after. If it may, it steps aside.
-func (r *Request) queue(at station, mayStepAside bool) {
+// lines before, and takes it out of those after. Or it steps aside,
+// as the package comment describes.
+func (r *Request) queue(at station) {
 	if r.waiter == nil {
 		r.waiter = &waiter{woken: make(chan struct{}, 1), deadline: r.Deadline, maxWait: r.MaxWait}
 		r.count(1)
@@ -154,7 +155,7 @@ func (r *Request) queue(at station, mayStepAside bool) {
 	w := r.waiter
 	w.at = at
 	w.back = at != atHold && (w.back || w.aside && at < atQuota)
-	if w.aside = mayStepAside && at >= atQuota && !w.back && r.lanes() != nil; w.aside {
+	if w.aside = at >= atQuota && !w.back && r.lanes() != nil; w.aside {
 		r.lanes().open(r.laneKey())
 	}
 	for i, l := range r.lines() {
