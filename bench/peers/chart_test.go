@@ -69,7 +69,10 @@ func chart(standings []standing) string {
 	for r, st := range standings {
 		y := rowsTop + r*rowHeight
 		fmt.Fprintf(&svg, `<line x1="%d" x2="%d" y1="%d" y2="%[3]d"/>`+"\n", margin, chartWidth-margin, y)
-		text("", margin, y+rowHeight/2+5, st.row)
+		lines := strings.SplitAfterN(st.row, ", ", 2)
+		for i, line := range lines {
+			text("", margin, y+rowHeight/2+13-8*len(lines)+16*i, strings.TrimSpace(line))
+		}
 	}
 
 	for p, panel := range panels {

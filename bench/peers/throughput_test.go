@@ -66,7 +66,7 @@ func TestThroughput(t *testing.T) {
 				}
 				tried = append(tried, s)
 			}
-			scores = append(scores, slices.MinFunc(tried, better))
+			scores = append(scores, slices.MaxFunc(tried, func(a, b score) int { return cmp.Compare(a.merit(), b.merit()) }))
 		}
 		standings = append(standings, standing{row.Name, scores})
 	}
@@ -80,10 +80,9 @@ func TestThroughput(t *testing.T) {
 	}
 }
 
-// better puts first the fewest jobs lost, and then the highest share less the 429s per job.
-func better(a, b score) int {
-	return cmp.Or(cmp.Compare(a.Lost, b.Lost), cmp.Compare(b.Share-b.Throttled, a.Share-a.Throttled))
-}
+// merit ranks a peer's set-ups. A lost job weighs as much as a hundred 429s: to
+// rank by losses alone would let one unlucky job rule out the best set-up.
+func (s score) merit() float64 { return s.Share - s.Throttled - 100*s.lostShare() }
 
 func table(standings []standing) string {
 	var out strings.Builder
