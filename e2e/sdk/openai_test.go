@@ -52,7 +52,7 @@ func TestOpenAIUploadIsSentAgainWhole(t *testing.T) {
 func TestOpenAIOutOfMoneyArrivesWhole(t *testing.T) {
 	client, v := openAIAt(t, answer(429, `{"error":{"message":"Add credits.","type":"insufficient_quota","param":null,"code":"credit_balance_exhausted"}}`))
 	_, err := complete(bounded(t), client, chat("large"))
-	if e := errorAs[*openai.Error](t, err); e.StatusCode != 429 || e.Code != "credit_balance_exhausted" || e.Message != "Add credits." {
+	if e := errorAs[*openai.Error](t, err); e.StatusCode != http.StatusTooManyRequests || e.Code != "credit_balance_exhausted" || e.Message != "Add credits." {
 		t.Errorf("got %v", e)
 	}
 	v.visits(1)

@@ -90,8 +90,8 @@ func TestASlowStreamIsNeitherDelayedNorCut(t *testing.T) {
 			t.Fatalf("the headers took %v, with error %v", time.Since(start), err)
 		}
 		defer resp.Body.Close()
-		for n := time.Duration(1); n <= events; n++ {
-			if _, err := io.ReadFull(resp.Body, make([]byte, len(event))); err != nil || time.Since(start) != n*gap {
+		for n := 1; n <= events; n++ {
+			if _, err := io.ReadFull(resp.Body, make([]byte, len(event))); err != nil || time.Since(start) != time.Duration(n)*gap {
 				t.Fatalf("event %d came at %v, with error %v", n, time.Since(start), err)
 			}
 		}
