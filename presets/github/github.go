@@ -8,10 +8,9 @@ import (
 	"github.com/steady-go/steady/classify"
 	"github.com/steady-go/steady/headers"
 	"github.com/steady-go/steady/policy"
-	"github.com/steady-go/steady/transport"
 )
 
-// Policy returns the policy for [transport.New]. It is the caller's to change.
+// Policy returns the policy for transport.New. It is the caller's to change.
 func Policy() policy.Policy {
 	p := policy.Default()
 	p.Classifier, p.Dialect = judge, dialect
@@ -82,7 +81,7 @@ func judge(a classify.Attempt) classify.Verdict {
 	}
 	if _, hinted := info.Wait(); !hinted {
 		// GitHub asks for a minute, and longer each time: here 1, 2, then 4.
-		v.Wait = time.Minute << min(transport.AttemptNumber(a.Request.Context())-1, 2)
+		v.Wait = time.Minute << min(a.Throttles, 2)
 	}
 	return v
 }

@@ -130,3 +130,12 @@ func TestAtMostAHundredCallsAreInFlightOverAllResources(t *testing.T) {
 		}
 	})
 }
+
+func TestOtherFailuresDoNotLengthenASecondaryWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := pt.New(t, github.Policy(), pt.Script(pt.Answer{Status: 502}, pt.Answer{Status: 403, Body: secondary})).Call("GET /user")
+		if got.Status != 200 || got.Took < 61*sec || got.Took > 63*sec {
+			t.Errorf("got %+v, want a 200 after one backoff and a minute", got)
+		}
+	})
+}
