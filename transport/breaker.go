@@ -102,9 +102,10 @@ func (v *visit) record(c *call, res *result) {
 	v.recorded, v.changes = true, v.breaker.Done(v.pass, counts, c.breakerListener(v.id))
 }
 
-func (v *visit) deliver(c *call, res *result) {
+func (v *visit) deliver(c *call) {
 	if v.changes {
-		c.runHooks(res, v.breaker.Deliver)
+		v.breaker.Deliver()
+		c.timePassed()
 	}
 }
 
@@ -114,9 +115,9 @@ func (s *breakerStage) pass(c *call, v *visit) (res result) {
 	defer func() { // a panic leaves res empty, which frees a probe and counts for nothing
 		c.opened = outer
 		v.record(c, &res)
-		v.deliver(c, &res)
+		v.deliver(c)
 	}()
-	v.deliver(c, &res)
+	v.deliver(c)
 	if limits, ok := s.next.(*limitStage); ok {
 		return limits.admit(c, v)
 	}

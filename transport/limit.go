@@ -164,7 +164,8 @@ func (s *limitStage) admitted(c *call, v *visit, pool *admit.Pool, q *quota, tic
 			pool.Release()
 		}
 		if lesson != (admit.Lesson{}) {
-			c.runHooks(&res, func() { c.spread(q, lesson, &res) })
+			c.spread(q, lesson, &res)
+			c.timePassed()
 		}
 	}()
 	res = s.next.send(c)

@@ -19,20 +19,6 @@ func emit[E any](ctx context.Context, hooks []Hooks, pick func(*Hooks) func(cont
 	}
 }
 
-// runHooks runs users' code while res is in hand. A panic goes on to the caller,
-// who then never sees the response and cannot close it.
-func (c *call) runHooks(res *result, hooks func()) {
-	returned := false
-	defer func() {
-		if !returned && res.resp != nil {
-			res.resp.Body.Close()
-		}
-	}()
-	hooks()
-	returned = true
-	c.timePassed()
-}
-
 func (c *call) identity() Call {
 	return Call{Host: c.host, Method: cmp.Or(c.req.Method, http.MethodGet), Route: c.stats.Route}
 }
@@ -52,12 +38,11 @@ func (c *call) reportAttempt(res *result, began time.Time) {
 		err.unanswered = c.unanswered
 		event.Err = &err
 	}
-	c.runHooks(res, func() {
-		emit(c.ctx, c.seg.hooks, func(h *Hooks) func(context.Context, AttemptEvent) { return h.Attempt }, event)
-		if res.verdict.Outcome == classify.Throttled {
-			c.reportThrottled(res)
-		}
-	})
+	emit(c.ctx, c.seg.hooks, func(h *Hooks) func(context.Context, AttemptEvent) { return h.Attempt }, event)
+	if res.verdict.Outcome == classify.Throttled {
+		c.reportThrottled(res)
+	}
+	c.timePassed()
 }
 
 func (c *call) reportRetry(res *result, delay time.Duration) {
@@ -74,9 +59,7 @@ func (c *call) reportEnd(res *result) {
 		return
 	}
 	event := GaveUpEvent{c.identity(), c.stats, res.status(), res.failure()}
-	c.runHooks(res, func() {
-		emit(c.ctx, c.seg.hooks, func(h *Hooks) func(context.Context, GaveUpEvent) { return h.GaveUp }, event)
-	})
+	emit(c.ctx, c.seg.hooks, func(h *Hooks) func(context.Context, GaveUpEvent) { return h.GaveUp }, event)
 }
 
 func (c *call) reportThrottled(res *result) {
