@@ -11,10 +11,10 @@ const (
 	transit = window / 2
 	// maxSpread caps the allowance for uneven latency.
 	maxSpread = window / 5
-	// Each pause adds to the pacer's doubt that the window is fixed, and doubt
-	// fades by one every doubtFades. At fullDoubt it turns careful for carefulFor.
-	doubtFades = 5 * window / 2
-	fullDoubt  = 12
+	// Each pause adds to the pacer's doubt that the window is fixed. Doubt is
+	// measured in the time that it takes to fade. At fullDoubt the pacer turns
+	// careful for carefulFor.
+	fullDoubt  = 30 * window
 	carefulFor = 100 * window
 )
 
@@ -179,7 +179,7 @@ func (p *pacer) read(t Ticket, a *Answer, ours bool, now moment, sent uint64) bo
 
 // resume ends a pause, and weighs what the round that caused it showed.
 func (p *pacer) resume(now moment) {
-	doubt := time.Duration(fullDoubt * 2 / 3)
+	doubt := fullDoubt * 2 / 3
 	switch s := &p.share; {
 	case p.fleet:
 	case s.before == 0 || s.relimited: // nothing of ours was in the way
@@ -191,8 +191,8 @@ func (p *pacer) resume(now moment) {
 	case s.highest >= 0 && s.highest < (p.limit-1)/2 && s.sent > p.limit/2: // none of a burst came near that
 		doubt = fullDoubt
 	}
-	p.pausing, p.doubtUntil = false, max(p.doubtUntil, now)+doubt*doubtFades
-	if p.doubtUntil-now >= fullDoubt*doubtFades {
+	p.pausing, p.doubtUntil = false, max(p.doubtUntil, now)+doubt
+	if p.doubtUntil-now >= fullDoubt {
 		p.doubtUntil, p.carefulUntil = now, now+carefulFor
 	}
 }

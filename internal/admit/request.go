@@ -75,6 +75,9 @@ func (r *Request) Wait(now time.Time) (Ticket, Refusal, time.Time) {
 		case refusal.Cause != Admitted:
 			r.unlock()
 		case at < stations:
+			if at == atHold && now.Add(delay).After(r.turn) {
+				r.reserved = false // the fleet counted it in a window that the hold has overtaken
+			}
 			r.queue(at)
 			wake := r.limitChanged(at)
 			r.unlock()
