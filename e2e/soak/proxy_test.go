@@ -40,7 +40,7 @@ func (s *strike) Pipe(stub *toxics.ToxicStub) {
 	if stalled := s.forward(stub); !stalled {
 		stub.Close()
 	}
-	for range stub.Input { //nolint:revive // drops the data until the other end gives up
+	for range stub.Input { // drops the data until the other end gives up
 	}
 	stub.Close()
 }
