@@ -29,7 +29,7 @@ func Default(a Attempt) Verdict {
 		return Verdict{Outcome: Success}
 	case status == http.StatusTooManyRequests:
 		return Verdict{Outcome: Throttled}
-	case status == http.StatusServiceUnavailable && a.Response.Header.Get("Retry-After") != "":
+	case status == http.StatusServiceUnavailable && asksToWait(a.Response.Header):
 		return Verdict{Outcome: Unprocessed, Reason: "unavailable"}
 	case status == http.StatusNotImplemented, status == http.StatusHTTPVersionNotSupported:
 		return Verdict{Outcome: Permanent}
@@ -50,6 +50,11 @@ func ByStatus(outcomes map[int]Outcome) Classifier {
 		}
 		return Default(a)
 	}
+}
+
+func asksToWait(h http.Header) bool {
+	values := h["Retry-After"] // Get would spend longer on the name than on the lookup
+	return len(values) > 0 && values[0] != ""
 }
 
 func failure(a Attempt) Verdict {

@@ -14,12 +14,26 @@ type attempt struct {
 	context.Context
 	req    http.Request
 	wire   *wire
-	number int
+	number atomic.Int64
 	tracer atomic.Pointer[tracer] // while the attempt runs, if it is traced
 
 	// Set once the call has ended with this attempt's response.
 	final bool
 	stats Stats
+}
+
+// nextAttempt returns a copy of the request that nobody else is using. One with
+// no body is free again once its response has been closed, as a retry's has.
+func (c *call) nextAttempt(w *wire) *attempt {
+	a := c.spare
+	if c.spare = nil; a == nil || a.wire != w || hasBody(c.req) {
+		a = &attempt{Context: c.ctx, wire: w}
+		a.req = *c.req.WithContext(a)
+	}
+	if c.attempt > 0 {
+		a.number.Store(int64(c.attempt))
+	}
+	return a
 }
 
 type attemptKey struct{}
@@ -31,7 +45,7 @@ func (a *attempt) Value(key any) any {
 	case attemptKey:
 		return a
 	case numberKey:
-		if a.number > 0 {
+		if a.number.Load() > 0 {
 			return a
 		}
 	case *wire:
@@ -49,10 +63,11 @@ func (a *attempt) Value(key any) any {
 }
 
 // AttemptNumber returns which attempt a request is, counting from 1, for code
-// in the base transport: to sign each attempt afresh, say.
+// in the base transport: to sign each attempt afresh, say. Ask before the attempt's
+// response is closed: the next attempt may use the same request.
 func AttemptNumber(ctx context.Context) int {
 	if a, ok := ctx.Value(numberKey{}).(*attempt); ok {
-		return a.number
+		return int(a.number.Load())
 	}
 	return 1
 }

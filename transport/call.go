@@ -47,7 +47,8 @@ type call struct {
 	opened       <-chan struct{}
 
 	// What the attempts so far have left behind.
-	last         *attempt
+	last         *attempt       // the latest to be answered
+	spare        *attempt       // the same, unless another has followed it
 	open         *http.Response // until it is drained or returned; a panic leaves it to release
 	info         headers.Info
 	infoRead     bool

@@ -273,12 +273,12 @@ func TestIdempotencyKeyLeavesReadsAndCallersKeysAlone(t *testing.T) {
 }
 
 func TestAttemptNumberCountsThroughForeignLayers(t *testing.T) {
-	base := newStub(reply(500))
-	getThings(t.Context(), t, transport.Chain(base, transport.Retry(atOnce), cloning, transport.Timeout(policy.Timeout{Idle: time.Minute})))
 	var got []int
-	for _, a := range base.arrivals() {
-		got = append(got, transport.AttemptNumber(a.req.Context()))
-	}
+	base := tripper(func(req *http.Request) (*http.Response, error) {
+		got = append(got, transport.AttemptNumber(req.Context()))
+		return reply(500).RoundTrip(req)
+	})
+	getThings(t.Context(), t, transport.Chain(base, transport.Retry(atOnce), cloning, transport.Timeout(policy.Timeout{Idle: time.Minute})))
 	if !slices.Equal(got, []int{1, 2, 3}) || transport.AttemptNumber(t.Context()) != 1 {
 		t.Errorf("numbers %v, and %d outside a call", got, transport.AttemptNumber(t.Context()))
 	}

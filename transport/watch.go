@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"time"
@@ -18,44 +19,53 @@ import (
 // cut, and a body that is never read or closed leaves no timer running.
 type watch struct {
 	context.Context
-	cancel   context.CancelCauseFunc
-	req      http.Request
-	host     string
-	idle     time.Duration
-	deadline time.Time    // of the attempt or the call; zero: none
-	limit    timeoutError // what that deadline is
+	cancel context.CancelCauseFunc
+	req    http.Request
+	host   string
+	start  time.Time // the other times count from here, which is cheaper to read
+	idle   time.Duration
+	// deadline is the attempt's or the call's, or never. limit says which.
+	deadline time.Duration
+	limit    timeoutError
 
 	mu      sync.Mutex
 	timer   *time.Timer
-	due     time.Time // when the timer fires; zero: it is not set
-	since   time.Time // the last progress, while somebody waits; else zero
+	due     time.Duration // when the timer fires, or never
+	since   time.Duration // the last progress, or never while nobody waits
 	over    bool
+	closed  bool
 	expired *timeoutError
-	body    io.ReadCloser // the response's, until it is closed
-	reader  io.Reader     // the same, for good
+	body    io.ReadCloser // the response's
 }
 
+const never time.Duration = math.MaxInt64
+
 func newWatch(parent context.Context, c *call) *watch {
-	now := c.clock()
-	w := &watch{host: c.host, idle: c.timeout.Idle, since: now}
+	w := &watch{host: c.host, start: c.clock(), idle: span(c.timeout.Idle), deadline: never, due: never}
 	w.Context, w.cancel = context.WithCancelCause(parent)
-	if c.ownDeadline {
-		w.deadline, w.limit = c.deadline, timeoutError{"total", c.timeout.Total}
+	left := never
+	if !c.deadline.IsZero() {
+		left = c.deadline.Sub(w.start)
 	}
-	if d := c.timeout.Attempt; d > 0 && (c.deadline.IsZero() || now.Add(d).Before(c.deadline)) {
-		w.deadline, w.limit = now.Add(d), timeoutError{"attempt", d}
+	if c.ownDeadline {
+		w.deadline, w.limit = left, timeoutError{"total", c.timeout.Total}
+	}
+	if d := c.timeout.Attempt; d > 0 && d < left {
+		w.deadline, w.limit = d, timeoutError{"attempt", d}
 	}
 	w.mu.Lock()
-	w.arm(now)
+	w.arm(0)
 	w.mu.Unlock()
 	return w
 }
 
+func (w *watch) now() time.Duration { return time.Since(w.start) }
+
 func (w *watch) Deadline() (time.Time, bool) {
-	if w.deadline.IsZero() {
+	if w.deadline == never {
 		return w.Context.Deadline()
 	}
-	return w.deadline, true
+	return w.start.Add(w.deadline), true
 }
 
 func (w *watch) Err() error {
@@ -68,49 +78,69 @@ func (w *watch) Err() error {
 	return err
 }
 
-// arm makes sure that the timer fires by the next time that something is due.
-func (w *watch) arm(now time.Time) {
-	next := w.deadline
-	if w.idle > 0 && !w.since.IsZero() {
-		next = earlier(next, w.since.Add(w.idle))
+// idleAt returns when the idle timeout passes unless there is progress, or never.
+func (w *watch) idleAt() time.Duration {
+	if w.idle == 0 || w.since == never {
+		return never
 	}
-	if next.IsZero() || !w.due.IsZero() && !next.Before(w.due) {
+	return w.since + w.idle
+}
+
+// arm makes sure that the timer fires by the next time that something is due.
+func (w *watch) arm(now time.Duration) {
+	next := min(w.deadline, w.idleAt())
+	if next >= w.due {
 		return
 	}
 	w.due = next
 	if w.timer == nil {
-		w.timer = time.AfterFunc(next.Sub(now), w.check)
+		w.timer = time.AfterFunc(next-now, w.check)
 	} else {
-		w.timer.Reset(next.Sub(now))
+		w.timer.Reset(next - now)
 	}
 }
 
 func (w *watch) check() {
 	w.mu.Lock()
-	now := time.Now()
-	w.due = time.Time{}
+	now := w.now()
+	w.due = never
 	switch {
 	case w.over:
-	case !w.deadline.IsZero() && !now.Before(w.deadline):
+	case now >= w.deadline:
 		w.expired = &w.limit
-	case w.idle > 0 && !w.since.IsZero() && now.Sub(w.since) >= w.idle:
+	case now >= w.idleAt():
 		w.expired = &timeoutError{"idle", w.idle}
 	default:
 		w.arm(now)
 	}
 	expired := w.expired
+	var body io.Closer
+	if expired != nil {
+		body = w.takeBody()
+	}
 	w.mu.Unlock()
 	if expired != nil {
 		w.cancel(expired)
-		_ = w.closeBody() // for a body that does not watch its context
 	}
+	if body != nil { // it may not watch its context
+		body.Close()
+	}
+}
+
+// takeBody returns the response's body to the first who means to close it.
+func (w *watch) takeBody() io.Closer {
+	if w.body == nil || w.closed {
+		return nil
+	}
+	w.closed = true
+	return w.body
 }
 
 // progress notes that bytes moved.
 func (w *watch) progress() {
 	w.mu.Lock()
-	if !w.since.IsZero() {
-		w.since = time.Now()
+	if w.since != never {
+		w.since = w.now()
 	}
 	w.mu.Unlock()
 }
@@ -118,10 +148,7 @@ func (w *watch) progress() {
 // end stops the watch and its context. It returns the timeout that came first, if any.
 func (w *watch) end() *timeoutError {
 	w.mu.Lock()
-	w.over = true
-	if w.timer != nil {
-		w.timer.Stop()
-	}
+	w.stop()
 	expired := w.expired
 	w.mu.Unlock()
 	if expired != nil {
@@ -132,13 +159,20 @@ func (w *watch) end() *timeoutError {
 	return expired
 }
 
+func (w *watch) stop() {
+	w.over, w.since = true, never
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}
+
 // explain ends the watch, and returns our timeout in place of the error that it
 // caused: HTTP/2 would call it a cancellation.
 func (w *watch) explain(err error) error {
 	if expired := w.end(); expired != nil {
 		return expired
 	}
-	if !w.deadline.IsZero() && !time.Now().Before(w.deadline) { // the base kept to Deadline by itself
+	if w.now() >= w.deadline { // the base kept to Deadline by itself
 		return &w.limit
 	}
 	return err
@@ -180,29 +214,14 @@ func (w *watch) roundTrip(next http.RoundTripper, req *http.Request) (*http.Resp
 	conn, writable := resp.Body.(io.ReadWriteCloser)
 	upgraded := writable && resp.StatusCode == http.StatusSwitchingProtocols
 	w.mu.Lock()
-	w.since = time.Time{}
+	w.since = never
 	if upgraded {
-		w.over = true
-		if w.timer != nil {
-			w.timer.Stop()
-		}
+		w.stop()
 		resp.Body = &upgradedBody{conn, w}
 	} else {
-		w.body, w.reader = resp.Body, resp.Body
-		resp.Body = (*watchedBody)(w)
+		w.body, resp.Body = resp.Body, (*watchedBody)(w)
 	}
 	w.mu.Unlock()
 	keep = true
 	return resp, nil
-}
-
-func (w *watch) closeBody() error {
-	w.mu.Lock()
-	body := w.body
-	w.body = nil
-	w.mu.Unlock()
-	if body == nil {
-		return nil
-	}
-	return body.Close()
 }

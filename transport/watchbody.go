@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"time"
 )
 
 // smallBody is the size up to which a request body in memory is left unwrapped.
@@ -22,7 +21,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	if expired := w.waiting(true); expired != nil {
 		return 0, w.cut(expired)
 	}
-	n, err := w.reader.Read(p)
+	n, err := w.body.Read(p)
 	if err == nil {
 		_ = w.waiting(false)
 		return n, nil
@@ -42,22 +41,26 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 func (b *watchedBody) Close() error {
 	w := (*watch)(b)
 	w.mu.Lock()
-	reading := !w.since.IsZero()
+	body, reading, over := w.takeBody(), w.since != never, w.over
 	w.mu.Unlock()
 	if reading { // some bodies cannot close until that Read returns
 		_ = w.end()
+	} else if !over {
+		defer func() { _ = w.end() }()
 	}
-	defer func() { _ = w.end() }()
-	return w.closeBody()
+	if body == nil {
+		return nil
+	}
+	return body.Close()
 }
 
 // waiting starts or stops the idle clock, and returns any timeout that has passed.
 func (w *watch) waiting(on bool) *timeoutError {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.since = time.Time{}
+	w.since = never
 	if on && !w.over {
-		w.since = time.Now()
+		w.since = w.now()
 		w.arm(w.since)
 	}
 	return w.expired

@@ -31,8 +31,7 @@ func (w *wire) send(c *call) result {
 	if why := c.ended(); why != nil {
 		return c.abandon(why)
 	}
-	a := &attempt{Context: c.ctx, wire: w, number: c.attempt}
-	a.req = *c.req.WithContext(a)
+	a := c.nextAttempt(w)
 	if err := c.loadBody(&a.req); err != nil {
 		return c.refuse(StopBody, "cannot replay the request body", err)
 	}
@@ -107,7 +106,7 @@ func (c *call) answered(a *attempt, resp *http.Response) result {
 			}
 		}
 	}
-	c.last, c.open = a, resp
+	c.last, c.spare, c.open = a, a, resp
 	res := result{resp: resp, verdict: c.rules.judge(classify.Attempt{Request: &a.req, Response: resp, Sent: true, Throttles: c.throttles})}
 	if res.verdict.Outcome == classify.Throttled {
 		c.throttles++

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/steady-go/steady/bench/scenario"
+	"github.com/steady-go/steady/bench/internal/scenario"
 )
 
 // The chart's layout, in pixels.

@@ -14,7 +14,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/timeout"
 
 	"github.com/steady-go/steady/bench/internal/hotpath"
-	"github.com/steady-go/steady/bench/scenario"
+	"github.com/steady-go/steady/bench/internal/scenario"
 )
 
 // failsafeRetry drains each failed response, which failsafe-go leaves open: over

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/steady-go/steady/bench/internal/hotpath"
-	"github.com/steady-go/steady/bench/scenario"
+	"github.com/steady-go/steady/bench/internal/scenario"
 )
 
 func newRetryable(base http.RoundTripper, attempts int) *retryablehttp.Client {

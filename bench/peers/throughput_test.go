@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/steady-go/steady/bench/internal/hotpath"
-	"github.com/steady-go/steady/bench/scenario"
+	"github.com/steady-go/steady/bench/internal/scenario"
 	"github.com/steady-go/steady/geekflare"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/steady-go/steady/bench/scenario"
+	"github.com/steady-go/steady/bench/internal/scenario"
 	"github.com/steady-go/steady/geekflare"
 	"github.com/steady-go/steady/policy"
 )

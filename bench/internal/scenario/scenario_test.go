@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/steady-go/steady/bench/scenario"
+	"github.com/steady-go/steady/bench/internal/scenario"
 	"github.com/steady-go/steady/geekflare/geekflaretest"
 )
 

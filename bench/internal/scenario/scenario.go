@@ -1,7 +1,7 @@
 // Package scenario runs batches against a stand-in server in virtual time, to
 // measure how much of the allowed rate a client gets and how many 429s it draws.
 // Its test holds this library to its targets, and bench/peers runs others through
-// the same rows. It serves the benchmarks, and is not part of the library's API.
+// the same rows.
 package scenario
 
 import (
