@@ -67,7 +67,7 @@ type RateLimit struct {
 	Scope string
 	// Credential says whose quota a request spends. Only a hash of the result is
 	// kept. Nil: the Authorization and X-Api-Key headers.
-	Credential func(*http.Request) string
+	Credential func(*http.Request) string `json:"-" yaml:"-"`
 }
 
 // Concurrency bounds the attempts in flight. A slot is freed when the response

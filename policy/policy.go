@@ -45,7 +45,8 @@ type Settings struct {
 //
 // Limiters, breakers and budgets are kept per host. A route shares its host's,
 // unless it sets a capacity of its own (a rate, a maximum, breaker thresholds,
-// a budget) or names a Scope.
+// a budget) or names a Scope. A route that names a scope and leaves the
+// capacity as the top level has it takes the one that another route sets for it.
 type Route struct {
 	// Match lists patterns, spelled as for [net/http.ServeMux]:
 	// "[METHOD ][HOST]/path/{name}", with {rest...} or a trailing slash for a

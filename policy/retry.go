@@ -48,7 +48,7 @@ type Backoff struct {
 	// Schedule, unless nil, replaces Initial, Multiplier and Max. It is called at
 	// a call's first retry and must return a value that nobody else uses.
 	// [backoff.Stop] ends the call.
-	Schedule func() backoff.BackOff
+	Schedule func() backoff.BackOff `json:"-" yaml:"-"`
 }
 
 // Jitter is a random extra delay. Set one of its fields. On top of a server's

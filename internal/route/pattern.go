@@ -43,6 +43,9 @@ func Parse(text string) (Pattern, error) {
 			return p, errors.New("what comes before the space is not one method: " + form)
 		}
 		p.method = strings.ToUpper(words[0])
+		if p.method == "ANY" || p.method == "ALL" { // it would be a method that no request has
+			return Pattern{}, errors.New("to match every method, leave the method out")
+		}
 	}
 
 	target := words[len(words)-1]
@@ -135,4 +138,16 @@ func (p Pattern) Key() string {
 		b.WriteString("/{...}")
 	}
 	return b.String()
+}
+
+// WiderKeys returns the keys of p with its method, port or host left out, in the
+// order in which a [Table] prefers those patterns. Some may repeat, or be p's own.
+func (p Pattern) WiderKeys() []string {
+	var keys []string
+	for _, host := range []address{p.host, {name: p.host.name}, {}} {
+		for _, method := range []string{p.method, ""} {
+			keys = append(keys, Pattern{method, host, p.segments, p.subtree}.Key())
+		}
+	}
+	return keys
 }

@@ -124,10 +124,7 @@ func sectionOf(field string) string {
 // firstToGive returns the first of blocks that has field's section, or nil.
 func firstToGive(field string, blocks ...*block) *block {
 	for _, b := range blocks {
-		if b == nil {
-			continue
-		}
-		if _, ok := b.lines[sectionOf(field)]; ok {
+		if b != nil && b.gives(sectionOf(field)) {
 			return b
 		}
 	}

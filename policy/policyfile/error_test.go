@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/steady-go/steady/policy"
 	"github.com/steady-go/steady/policy/policyfile"
@@ -66,6 +67,10 @@ func TestBadValueSaysWhatToType(t *testing.T) {
 		"rate_limit: {max_queue: 10.000}":            "rate_limit.max_queue: expected",
 		"rate_limit: {max_queue: off}":               "rate_limit.max_queue: …ambiguous",
 		"concurrency: {max: 0, max_queue: 5}":        "concurrency.max: …concurrency: off",
+		"rate_limit: 600":                            "line 1: rate_limit.rate: …10/s",
+		"retry: {statuses: 504-502}":                 "retry.statuses: expected",
+		"timeout: {idle: 1m 30}":                     "timeout.idle: expected",
+		"routes: [{match: ANY /a}]":                  "match: …leave the method out",
 		"version: 2\nsomething: new":                 "line 1: version: expected 1",
 	} {
 		refused(t, text, policy.Default(), want)
@@ -74,6 +79,7 @@ func TestBadValueSaysWhatToType(t *testing.T) {
 
 func TestUnknownKeyGetsASuggestion(t *testing.T) {
 	for text, want := range map[string]string{
+		"slow: &slow {idle: 2m}":            `unknown key "slow"…anchor starts with "x-"`,
 		"retyr: off":                        `line 1: unknown key "retyr": did you mean "retry"?`,
 		"rateLimit: off":                    `did you mean "rate_limit"?`,
 		"circuit_breaker: off":              `did you mean "breaker"?`,
@@ -153,8 +159,10 @@ func TestClashWithTheBaseIsLaidAtTheLineThatCausedIt(t *testing.T) {
 	base := policy.Default()
 	base.Routes = []policy.Route{{Match: []string{"/a"}, Override: func(s *settings) { s.RateLimit.Rate = 5 }}}
 	refused(t, "\nrate_limit: {rate: 1/s}", base, `line 2: route "/a": rate_limit.rate: 5/s is above`)
-	refused(t, "routes:\n- match: POST /c\n  breaker: {cooldown: 1s}", preset(), `line 3: route "POST /c": breaker.scope: …limits differ`)
-	refused(t, "routes:\n- match: POST /a\n  breaker: {cooldown: 1s}", preset(), `line 3: …breaker.scope: …limits differ`)
+	strict := preset()
+	strict.Routes[0].Override = func(s *settings) { s.Breaker.Cooldown, s.Breaker.Scope = time.Minute, "quick" }
+	refused(t, "routes:\n- match: POST /c\n  breaker: {cooldown: 1s, scope: quick}", strict, `line 3: route "POST /c": breaker.scope: …limits differ`)
+	refused(t, "routes:\n- match: POST /a\n  breaker: {cooldown: 1s, scope: quick}", strict, `line 3: …breaker.scope: …limits differ`)
 	base.Timeout.Idle = -5
 	refused(t, "retry: off", base, "timeout.idle: …in the base policy")
 }

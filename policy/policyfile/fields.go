@@ -50,6 +50,7 @@ var budgetGroup = group[policy.Budget]{
 		value("min_per_second", budgetFloor.read, func(b *policy.Budget) *float64 { return &b.MinPerSecond }),
 	},
 	words: meaning[edit[policy.Budget]](func(b *policy.Budget) { b.Ratio = policy.Unlimited }, off, none, unlimited),
+	short: "ratio",
 	merge: mergeBudget,
 }
 
@@ -80,7 +81,7 @@ var rateLimitSection = section(defaults.RateLimit, fields[policy.RateLimit]{
 	value("max_hold", timeLimit.read, func(l *policy.RateLimit) *time.Duration { return &l.MaxHold }),
 	value("max_queue", queue.read, func(l *policy.RateLimit) *int { return &l.MaxQueue }),
 	value("scope", readScope, func(l *policy.RateLimit) *string { return &l.Scope }),
-})
+}).withShort("rate")
 
 var concurrencySection = group[policy.Concurrency]{
 	fields: fields[policy.Concurrency]{
@@ -88,7 +89,8 @@ var concurrencySection = group[policy.Concurrency]{
 		value("max_queue", queue.read, func(c *policy.Concurrency) *int { return &c.MaxQueue }),
 		value("scope", readScope, func(c *policy.Concurrency) *string { return &c.Scope }),
 	},
-	words: meaning(turnOff[policy.Concurrency](), off, none),
+	words: meaning(turnOff[policy.Concurrency](), off, none, unlimited),
+	short: "max",
 }
 
 // value is a key that sets one Go field.

@@ -21,7 +21,10 @@ type fileRoute struct {
 	patterns []pattern
 }
 
-type pattern struct{ text, key string }
+type pattern struct {
+	route.Pattern
+	text, key string
+}
 
 // file reads a whole document. It returns false after a mistake that makes the
 // rest not worth reading.
@@ -116,7 +119,7 @@ func (at place) match(n *yaml.Node) []pattern {
 			here.fail("%v", err)
 			continue
 		}
-		p := pattern{strings.Join(strings.Fields(item.value.Value), " "), parsed.Key()}
+		p := pattern{parsed, strings.Join(strings.Fields(item.value.Value), " "), parsed.Key()}
 		if first, twice := at.reader.patterns[p.key]; twice {
 			here.fail("the pattern %q is given twice%s: keep one", p.text, firstOn(first))
 			continue

@@ -14,6 +14,8 @@ import (
 type group[G any] struct {
 	fields fields[G]
 	words  map[string]edit[G]
+	// short, unless empty, is the key that a lone amount is given to.
+	short string
 	// merge, unless nil, wraps the edit that the keys given ask for, so that
 	// nothing in the base defeats it.
 	merge func(at place, change edit[G], given []string) edit[G]
@@ -21,14 +23,7 @@ type group[G any] struct {
 
 func (g group[G]) read(at place, n *yaml.Node) edit[G] {
 	if n.Kind == yaml.MappingNode {
-		change, given := g.fields.read(at, at.entries(n))
-		switch {
-		case len(given) == 0:
-			return nil
-		case g.merge == nil:
-			return change
-		}
-		return g.merge(at, change, given)
+		return g.readEntries(at, at.entries(n))
 	}
 	if isNull(n) && n.Value == "" {
 		return nil // a heading whose fields are all commented out
@@ -39,9 +34,28 @@ func (g group[G]) read(at place, n *yaml.Node) edit[G] {
 	}
 	change := g.words[text]
 	if change == nil {
+		if g.short != "" && (text == auto || numberAndUnit.MatchString(text)) {
+			return g.readEntries(at, []entry{{key: g.short, line: at.line, value: n}})
+		}
 		at.expected("off, or a mapping with any of "+strings.Join(g.fields.keys(), ", "), n)
 	}
 	return change
+}
+
+func (g group[G]) readEntries(at place, entries []entry) edit[G] {
+	change, given := g.fields.read(at, entries)
+	switch {
+	case len(given) == 0:
+		return nil
+	case g.merge == nil:
+		return change
+	}
+	return g.merge(at, change, given)
+}
+
+func (g group[G]) withShort(key string) group[G] {
+	g.short = key
+	return g
 }
 
 func turnOff[S any]() edit[S] {

@@ -1,6 +1,7 @@
 package policyfile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,7 +16,7 @@ func (f file) over(base policy.Policy) (policy.Policy, map[string]*block) {
 	p.Retry.Statuses = slices.Clone(base.Retry.Statuses)
 	f.top.edit(&p.Settings)
 
-	m := merger{owners: map[string]*block{}, merged: map[string]bool{}, origins: map[string]*block{}}
+	m := merger{owners: map[string]*block{}, bases: map[string]*policy.Route{}, origins: map[string]*block{}}
 	for _, fr := range f.routes {
 		for _, pattern := range fr.patterns {
 			m.owners[pattern.key] = fr.block
@@ -23,67 +24,108 @@ func (f file) over(base policy.Policy) (policy.Policy, map[string]*block) {
 	}
 	for _, r := range base.Routes {
 		r.Override = keepOff(r.Override, base.Settings, p.Settings)
-		m.split(r)
+		m.split(&r)
 	}
 	for _, fr := range f.routes {
-		var fresh []string
-		for _, pattern := range fr.patterns {
-			if !m.merged[pattern.key] {
-				fresh = append(fresh, pattern.text)
-			}
-		}
-		// A route with no valid pattern goes in too, to have its settings checked.
-		if len(fresh) > 0 || len(fr.patterns) == 0 {
-			m.add(policy.Route{Match: fresh}, fr.block)
-		}
+		m.addNew(fr)
 	}
-	p.Routes = m.routes
+	p.Routes = m.finish(p.Settings)
 	return p, m.origins
 }
 
 type merger struct {
-	owners  map[string]*block // the file's route for each pattern key
-	merged  map[string]bool   // the keys that the base has too
-	routes  []policy.Route
+	owners  map[string]*block        // the file's route for each pattern key
+	bases   map[string]*policy.Route // the base's
+	parts   []part
 	origins map[string]*block
+}
+
+// A part is a route of the result: some patterns with the base's Override for
+// them, and the file's route to lay over that. Either may be nil.
+type part struct {
+	policy.Route
+	own *block
 }
 
 // split adds a route of the base, in one part for each of the file's routes
 // that names some of its patterns, and one for the patterns that none names.
-func (m *merger) split(r policy.Route) {
+func (m *merger) split(r *policy.Route) {
 	if len(r.Match) == 0 {
-		m.add(r, nil) // for Resolve to refuse
+		m.parts = append(m.parts, part{Route: *r}) // for Resolve to refuse
 	}
-	var order []*block
-	parts := make(map[*block][]string)
+	var groups grouping[*block]
 	for _, text := range r.Match {
 		var owner *block
 		if pattern, err := route.Parse(text); err == nil {
 			key := pattern.Key()
-			owner, m.merged[key] = m.owners[key], true
+			owner, m.bases[key] = m.owners[key], r
 		}
-		if parts[owner] == nil {
-			order = append(order, owner)
-		}
-		parts[owner] = append(parts[owner], text)
+		groups.add(owner, text)
 	}
-	for _, owner := range order {
-		r.Match = parts[owner]
-		m.add(r, owner)
+	for _, owner := range groups.order {
+		m.parts = append(m.parts, part{policy.Route{Match: groups.patterns[owner], Override: r.Override}, owner})
 	}
 }
 
-// add appends r, with the fields of b, if any, laid over its Override.
-func (m *merger) add(r policy.Route, b *block) {
-	if b != nil {
-		name := fmt.Sprintf("#%d", len(m.routes)+1)
-		if len(r.Match) > 0 {
-			name = r.Match[0]
-		}
-		m.origins[name] = b
-		r.Override = then(r.Override, b.edit)
+// addNew adds the patterns of fr that the base lacks. One that only adds a method
+// or a host to a pattern of the base starts from that route: it takes over its
+// requests, and must not cost them the settings that a preset gave them.
+func (m *merger) addNew(fr fileRoute) {
+	if len(fr.patterns) == 0 {
+		m.parts = append(m.parts, part{own: fr.block}) // to have its settings checked
 	}
-	m.routes = append(m.routes, r)
+	var groups grouping[*policy.Route]
+	for _, pattern := range fr.patterns {
+		if m.bases[pattern.key] != nil {
+			continue
+		}
+		var wider *policy.Route
+		for _, key := range pattern.WiderKeys() {
+			wider = cmp.Or(wider, m.bases[key])
+		}
+		groups.add(wider, pattern.text)
+	}
+	for _, wider := range groups.order {
+		r := policy.Route{Match: groups.patterns[wider]}
+		if wider != nil {
+			r.Override = wider.Override
+		}
+		m.parts = append(m.parts, part{r, fr.block})
+	}
+}
+
+// A grouping sorts patterns by a key, and keeps the keys in the order first seen.
+type grouping[K comparable] struct {
+	order    []K
+	patterns map[K][]string
+}
+
+func (g *grouping[K]) add(key K, pattern string) {
+	if g.patterns == nil {
+		g.patterns = make(map[K][]string)
+	}
+	if g.patterns[key] == nil {
+		g.order = append(g.order, key)
+	}
+	g.patterns[key] = append(g.patterns[key], pattern)
+}
+
+// finish lays each part's block over its Override.
+func (m *merger) finish(top policy.Settings) []policy.Route {
+	leaveSharedScopes(top, m.parts)
+	var routes []policy.Route
+	for i, p := range m.parts {
+		if p.own != nil {
+			name := fmt.Sprintf("#%d", i+1)
+			if len(p.Match) > 0 {
+				name = p.Match[0]
+			}
+			m.origins[name] = p.own
+			p.Override = then(p.Override, p.own.edit)
+		}
+		routes = append(routes, p.Route)
+	}
+	return routes
 }
 
 func then(first, second func(*policy.Settings)) func(*policy.Settings) {

@@ -71,3 +71,33 @@ func TestBaseIsNeverChanged(t *testing.T) {
 	same(t, "base", resolve(t, base), resolve(t, preset()))
 	same(t, "spare capacity", base.Routes[:2][1].Match, nil)
 }
+
+func TestRouteThatAddsAHostOrMethodKeepsWhatTheBasesRouteSets(t *testing.T) {
+	base := preset()
+	base.Routes[0].Match = []string{"/a", "POST /b/{id}"}
+	var got []string
+	for _, r := range over(t, `routes: [{match: [POST /a, "POST h:8443/b/{x}", "GET /b/{x}", /a/deeper], retry: {max_attempts: 7}}]`, base)[1:] {
+		got = append(got, fmt.Sprintf("%v %d %v %q", r.Match, r.Retry.MaxAttempts, r.Timeout.Attempt, r.Breaker.Scope))
+	}
+	same(t, "routes", got, []string{
+		`[/a POST /b/{id}] 3 15s "quick"`,
+		`[POST /a POST h:8443/b/{x}] 7 15s "quick"`,
+		`[GET /b/{x} /a/deeper] 7 0s ""`,
+	})
+}
+
+func TestCapacityTakesARouteOutOfAScopeThatTheBaseShares(t *testing.T) {
+	for route, want := range map[string][]string{
+		"match: POST /c, concurrency: 2":                                     {"quick -3", "POST /c 2"},
+		"match: POST h/c, concurrency: {max: 2}":                             {"quick -3", "POST h/c 2"},
+		"match: POST /c, concurrency: {max_queue: 2}":                        {"quick -3", "quick -3"},
+		"match: POST /c, concurrency: {max: 2, scope: quick}":                {"quick 2", "quick 2"},
+		"match: [POST /a, 'POST /b/{id}', POST /c, POST /d], concurrency: 2": {"quick 2"},
+	} {
+		var got []string
+		for _, r := range over(t, "routes: [{"+route+"}]", preset())[1:] {
+			got = append(got, fmt.Sprint(r.Concurrency.Scope, " ", r.Concurrency.Max))
+		}
+		same(t, route, got, want)
+	}
+}

@@ -12,8 +12,9 @@ import (
 
 // Parse lays YAML or JSON over base, field by field, and checks the result as
 // [policy.Policy.Resolve] does. The file's routes are added to the base's, and
-// merge with those that have the same pattern. Empty input changes nothing, and
-// base itself is never changed.
+// merge with those that have the same pattern; one that only adds a method or a
+// host to a pattern of the base starts from that route. Empty input changes
+// nothing, and base itself is never changed.
 //
 // The error joins an [*Error] for each mistake, in the order of their lines, up
 // to 1,000.

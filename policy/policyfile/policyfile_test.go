@@ -125,6 +125,29 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	})
 }
 
+func TestOtherPlainSpellingsReadAsTheUsualOne(t *testing.T) {
+	for text, usual := range map[string]string{
+		"rate_limit: 10/s":                  "rate_limit: {rate: 10/s}",
+		"concurrency: 8":                    "concurrency: {max: 8}",
+		"concurrency: auto":                 "concurrency: {max: auto}",
+		"concurrency: unlimited":            "concurrency: off",
+		"retry: {budget: 10%}":              "retry: {budget: {ratio: 10%}}",
+		"rate_limit: {rate: 10 per second}": "rate_limit: {rate: 10/s}",
+		"rate_limit: {rate: 10 req/s}":      "rate_limit: {rate: 10/s}",
+		"rate_limit: {rate: 10r/s}":         "rate_limit: {rate: 10/s}",
+		"rate_limit: {rate: 600 RPM}":       "rate_limit: {rate: 10/s}",
+		"rate_limit: {assume: 10rps}":       "rate_limit: {assume: 10}",
+		"timeout: {total: 1h 30 mins}":      "timeout: {total: 90m}",
+		"timeout: {total: 1d12h}":           "timeout: {total: 36h}",
+		"timeout: {total: 1e3s}":            "timeout: {total: 1000s}",
+		"retry: {buffer_body: 8Ki}":         "retry: {buffer_body: 8KiB}",
+		"retry:\n  statuses: 429, 5xx":      "retry: {statuses: [429, 5xx]}",
+		"retry: {statuses: [503, 502-504]}": "retry: {statuses: [503, 502, 504]}",
+	} {
+		same(t, text, over(t, text, policy.Default()), over(t, usual, policy.Default()))
+	}
+}
+
 func TestTypedZeroOrOffNeverMeansTheDefault(t *testing.T) {
 	base := policy.Default()
 	base.RateLimit.Rate, base.Breaker.OutageWait, base.Retry.Statuses = 5, time.Hour, []policy.Status{503}

@@ -29,6 +29,11 @@ func newBlock(route string) *block {
 	return &block{route: route, lines: map[string]int{}, refused: map[string]bool{}}
 }
 
+func (b *block) gives(field string) bool {
+	_, ok := b.lines[field]
+	return ok
+}
+
 // A place is where in the file a value stands.
 type place struct {
 	reader *reader
@@ -184,7 +189,11 @@ func (fs fields[T]) read(at place, entries []entry, others ...string) (edit[T], 
 		i := slices.IndexFunc(fs, func(f field[T]) bool { return f.key == e.key })
 		if i < 0 {
 			if !slices.Contains(others, e.key) {
-				at.on(e.line).fail("unknown key %s: %s", quote(e.key), suggest(e.key, at.field, append(fs.keys(), others...)))
+				hint := suggest(e.key, at.field, append(fs.keys(), others...))
+				if e.value.Anchor != "" && at.field == "" && at.block.route == "" {
+					hint += ` (a key that only defines an anchor starts with "x-")`
+				}
+				at.on(e.line).fail("unknown key %s: %s", quote(e.key), hint)
 			}
 			continue
 		}

@@ -57,6 +57,7 @@ func parseRatio(text string) (float64, bool) {
 
 var sizeUnits = map[string]float64{
 	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
+	"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30,
 }
 
 func parseSize(text string) (int64, bool) {
@@ -67,9 +68,9 @@ func parseSize(text string) (int64, bool) {
 // timeUnits are in nanoseconds.
 var timeUnits = map[string]float64{
 	"ms": 1e6,
-	"s":  1e9, "sec": 1e9, "second": 1e9, "seconds": 1e9,
-	"m": 60e9, "min": 60e9, "minute": 60e9, "minutes": 60e9,
-	"h": 3600e9, "hr": 3600e9, "hour": 3600e9, "hours": 3600e9,
+	"s":  1e9, "sec": 1e9, "secs": 1e9, "second": 1e9, "seconds": 1e9,
+	"m": 60e9, "min": 60e9, "mins": 60e9, "minute": 60e9, "minutes": 60e9,
+	"h": 3600e9, "hr": 3600e9, "hrs": 3600e9, "hour": 3600e9, "hours": 3600e9,
 	"d": 86400e9, "day": 86400e9, "days": 86400e9,
 }
 
@@ -77,14 +78,30 @@ func parseDuration(text string) (time.Duration, bool) {
 	if d, err := time.ParseDuration(text); err == nil {
 		return d, d >= 0
 	}
-	n, ok := quantity(text, timeUnits)
-	return time.Duration(math.Round(n)), ok
+	var sum float64
+	for term := range strings.SplitSeq(nextTerm.ReplaceAllString(text, "$1\n$2"), "\n") {
+		n, ok := quantity(term, timeUnits)
+		if sum += n; !ok || sum >= math.MaxInt64 {
+			return 0, false
+		}
+	}
+	return time.Duration(math.Round(sum)), true
 }
 
-// parseRate reads "10/s", "600/min" or "100/15m" as requests per second.
+var (
+	// nextTerm finds where a unit ends and a number starts, as in "1h 30m", and
+	// passes over the e of "1e3s".
+	nextTerm = regexp.MustCompile(`([a-df-z]|minute)\pZ*(\d)`)
+
+	rateWords    = strings.NewReplacer(" per ", "/", "rps", "/s", "rpm", "/min")
+	requestUnits = map[string]float64{"": 1, "r": 1, "req": 1, "reqs": 1, "request": 1, "requests": 1}
+)
+
+// parseRate reads "10/s", "100/15m", "10 req/s", "600 per minute" or "10 rps" as
+// requests per second.
 func parseRate(text string) (float64, bool) {
-	amount, per, _ := strings.Cut(text, "/")
-	n, ok := parseNumber(strings.TrimSpace(amount))
+	amount, per, _ := strings.Cut(rateWords.Replace(text), "/")
+	n, ok := quantity(strings.TrimSpace(amount), requestUnits)
 	per = strings.TrimSpace(per)
 	if _, bare := timeUnits[per]; bare {
 		per = "1" + per
@@ -97,8 +114,8 @@ func parseRate(text string) (float64, bool) {
 }
 
 func parseWholeRate(text string) (int, bool) {
-	if !strings.Contains(text, "/") {
-		return parseCount(text)
+	if n, ok := parseCount(text); ok {
+		return n, true
 	}
 	return whole(parseRate(text))
 }

@@ -18,6 +18,7 @@ const (
 	off       = "off"
 	none      = "none"
 	unlimited = "unlimited"
+	auto      = "auto"
 )
 
 // word returns a scalar in lower case, with each way to say on or off made one.
@@ -85,7 +86,7 @@ var (
 	attempts = spelling[int]{aCount + " (it counts the first try, so 1 means no retries)", parseCount, nil}
 	count    = spelling[int]{aCount, parseCount, nil}
 	streak   = spelling[int]{aCount + ", or off", parseCount, meaning(policy.Unlimited, off, none, unlimited)}
-	slots    = spelling[int]{aCount + `, or auto (for no bound, write "concurrency: off")`, parseCount, meaning(policy.Auto, "auto")}
+	slots    = spelling[int]{aCount + `, or auto (for no bound, write "concurrency: off")`, parseCount, meaning(policy.Auto, auto)}
 	queue    = spelling[int]{"a whole number, or unlimited", parseCount, map[string]int{zero: policy.None, unlimited: policy.Unlimited}}
 
 	period     = spelling[time.Duration]{aPeriod, parseDuration, nil}
@@ -140,12 +141,37 @@ func readStatuses(at place, n *yaml.Node) edit[policy.Retry] {
 			at.fail(`an empty list is ambiguous: write default to let the classifier decide, or "retry: off"`)
 		}
 		for _, item := range items {
-			if s, ok := status.read(at.on(item.line), item.value); ok {
-				all = append(all, s)
-			}
+			all = at.on(item.line).appendStatuses(all, item.value)
 		}
 	}
 	return func(r *policy.Retry) { r.Statuses = slices.Clone(all) }
+}
+
+// appendStatuses reads one item of a list, which may itself be "429, 5xx" or
+// "502-504". It adds no status twice, so that ranges cannot swell the list.
+func (at place) appendStatuses(all []policy.Status, n *yaml.Node) []policy.Status {
+	var have [600]bool
+	for _, s := range all {
+		have[s] = true
+	}
+	for text := range strings.SplitSeq(n.Value, ",") {
+		from, to, _ := strings.Cut(text, "-")
+		first, starts := parseStatus(strings.TrimSpace(from))
+		last, ends := parseStatus(strings.TrimSpace(to))
+		if !starts || !ends || first > last {
+			var ok bool
+			if first, ok = status.read(at, &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: text}); !ok {
+				return all
+			}
+			last = first
+		}
+		for s := first; s <= last; s++ {
+			if !have[s] {
+				all, have[s] = append(all, s), true
+			}
+		}
+	}
+	return all
 }
 
 func readScope(at place, n *yaml.Node) (string, bool) {

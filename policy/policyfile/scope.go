@@ -1,0 +1,55 @@
+package policyfile
+
+import (
+	"slices"
+
+	"github.com/steady-go/steady/policy"
+)
+
+// scopedSections are the sections that have a scope, each with the keys that set
+// the capacity which a scope shares.
+var scopedSections = []struct {
+	key      string
+	capacity []string
+	scope    func(*policy.Settings) *string
+}{
+	{"breaker", []string{"failure_ratio", "min_requests", "window", "consecutive", "cooldown"}, func(s *policy.Settings) *string { return &s.Breaker.Scope }},
+	{"rate_limit", []string{"rate", "burst", "assume"}, func(s *policy.Settings) *string { return &s.RateLimit.Scope }},
+	{"concurrency", []string{"max"}, func(s *policy.Settings) *string { return &s.Concurrency.Scope }},
+}
+
+// leaveSharedScopes moves a file's route that sets a capacity out of a scope that
+// the base has it share with others, into one named after it. A cap on one of a
+// preset's endpoints then leaves the rest alone. A scope that nobody else has
+// keeps its name, so that its state survives a reload.
+func leaveSharedScopes(top policy.Settings, parts []part) {
+	fromBase := make(map[*part]policy.Settings)
+	for i, p := range parts {
+		if p.Override == nil {
+			continue
+		}
+		if all, err := (policy.Policy{Settings: top, Routes: []policy.Route{p.Route}}).Resolve(); err == nil {
+			fromBase[&parts[i]] = all[1].Settings
+		}
+	}
+	for _, section := range scopedSections {
+		members := make(map[string]map[*block]bool)
+		for p, s := range fromBase {
+			name := *section.scope(&s)
+			if members[name] == nil {
+				members[name] = make(map[*block]bool)
+			}
+			members[name][p.own] = true
+		}
+		for p, s := range fromBase {
+			name, own := *section.scope(&s), p.own
+			if own == nil || name == "" || name == *section.scope(&top) || len(members[name]) < 2 {
+				continue
+			}
+			if slices.ContainsFunc(section.capacity, func(key string) bool { return own.gives(section.key + "." + key) }) {
+				// The route's own edit comes later, so a scope that it names wins.
+				p.Override = then(p.Override, func(s *policy.Settings) { *section.scope(s) = own.route })
+			}
+		}
+	}
+}
