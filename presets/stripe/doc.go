@@ -6,7 +6,7 @@
 //	}
 //	client := &http.Client{Transport: rt}
 //
-// Every write carries an idempotency key, the caller's or a random one, so it is
+// Every POST carries an idempotency key, the caller's or a random one, so it is
 // retried even after a timeout or a lost connection. Stripe-Should-Retry
 // overrules the status. A lock timeout is retried without slowing other calls,
 // and an endpoint that is throttled slows down alone.

@@ -39,8 +39,9 @@ func SandboxPolicy() policy.Policy {
 	p.Retry.MaxElapsed = 5 * time.Minute // room to retry after each such timeout
 
 	// A key does not protect this call, and using a code twice disconnects the account.
+	// The pattern with a host outranks a route that a user adds for that whole host.
 	p.Routes = []policy.Route{{
-		Match:    []string{"POST /oauth/token"},
+		Match:    []string{"POST /oauth/token", "POST connect.stripe.com/oauth/token"},
 		Override: func(s *policy.Settings) { s.Retry, s.IdempotencyKey = policy.Retry{}, false },
 	}}
 	return p

@@ -78,6 +78,17 @@ func TestAnOAuthCodeIsUsedOnce(t *testing.T) {
 	})
 }
 
+func TestARouteForTheWholeHostDoesNotRetryAnOAuthCode(t *testing.T) {
+	p := stripe.Policy()
+	p.Routes = append(p.Routes, policy.Route{Match: []string{"connect.stripe.com/"}})
+	api := pt.New(t, p, pt.Script())
+	req := api.Request(t.Context(), "POST /oauth/token", nil)
+	req.URL.Host = "connect.stripe.com"
+	if _, s, err := api.Explain(req); err != nil || s.Retry.MaxAttempts > 1 {
+		t.Errorf("got %d attempts, %v", s.Retry.MaxAttempts, err)
+	}
+}
+
 func TestStored500sOpenTheBreaker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := pt.New(t, stripe.Policy(), func(*http.Request) pt.Answer { return pt.Answer{Status: 500, Header: noRetry} })
