@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -108,7 +109,7 @@ func errorType(code int, err error) string {
 		return "dns"
 	case has[*tls.CertificateVerificationError](err):
 		return "certificate"
-	case has[*net.OpError](err):
+	case has[*net.OpError](err), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return "connection"
 	default:
 		return other

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -168,6 +169,21 @@ func TestAnErrorIsLabelledByItsKindNotItsText(t *testing.T) {
 		r.Hooks().GaveUp(t.Context(), transport.GaveUpEvent{Call: transport.Call{Host: "api.test", Method: "GET"}, Err: err})
 		r.want("steady.gave_up", "error.type="+want+","+get+api+" 1")
 	}
+}
+
+func TestAConnectionThatTheServerClosesIsAConnectionError(t *testing.T) {
+	for _, err := range []error{io.EOF, io.ErrUnexpectedEOF} {
+		r := newRig(t, otelsteady.Config{})
+		closes := baseFunc(func(*http.Request) (*http.Response, error) { return nil, err })
+		r.send(t.Context(), r.transport(closes, policy.Policy{}), "GET", apiURL)
+		r.want("steady.gave_up", "error.type=connection,"+get+api+",steady.stop=max_attempts 1")
+	}
+}
+
+func TestAHostListedWithItsDefaultPortIsNamed(t *testing.T) {
+	r := newRig(t, otelsteady.Config{Hosts: []string{"api.test:443"}, MaxHosts: policy.None})
+	r.send(t.Context(), r.transport(answers(nil, 429), policy.Policy{}), "GET", "https://api.test:443/")
+	r.want("steady.throttled", get+"http.response.status_code=429,"+api+" 1")
 }
 
 func TestLosingTheSharedLimiterIsCounted(t *testing.T) {

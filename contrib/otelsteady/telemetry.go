@@ -24,8 +24,8 @@ const (
 type Config struct {
 	// MeterProvider makes the instruments. Nil: the global one.
 	MeterProvider metric.MeterProvider
-	// Hosts are always named in metrics. Spell each as in a URL, with its port
-	// unless that is the default: "api.example.com", "localhost:8080".
+	// Hosts are always named in metrics. Spell each as in a URL:
+	// "api.example.com", "localhost:8080".
 	Hosts []string
 	// MaxHosts is how many other hosts are named, in the order they are first
 	// seen. The rest are "_OTHER". Zero: 100. A crawler wants [policy.None].
@@ -54,7 +54,10 @@ func New(cfg Config) (*Telemetry, error) {
 		if host == "" || strings.ContainsAny(host, "/@?* ") {
 			return nil, fmt.Errorf("otelsteady: Hosts[%d] is not a host: expected one such as api.example.com or localhost:8080", i)
 		}
-		hosts.words[strings.ToLower(host)] = true
+		host = strings.ToLower(host)
+		for _, defaultPort := range []string{":443", ":80"} { // events leave it out
+			hosts.words[strings.TrimSuffix(host, defaultPort)] = true
+		}
 	}
 	provider := cfg.MeterProvider
 	if provider == nil {
