@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptrace"
+	"reflect"
 	"sync"
 	"sync/atomic"
 )
@@ -26,7 +27,7 @@ type attempt struct {
 // no body is free again once its response has been closed, as a retry's has.
 func (c *call) nextAttempt(w *wire) *attempt {
 	a := c.spare
-	if c.spare = nil; a == nil || a.wire != w || hasBody(c.req) {
+	if c.spare = nil; a == nil || a.wire != w || !a.unchanged(c.req) {
 		a = &attempt{Context: c.ctx, wire: w}
 		a.req = *c.req.WithContext(a)
 	}
@@ -34,6 +35,15 @@ func (c *call) nextAttempt(w *wire) *attempt {
 		a.number.Store(int64(c.attempt))
 	}
 	return a
+}
+
+// unchanged reports whether the attempt is still a copy of req, and has no body.
+// Middleware often assigns to the request that it is given, though it should not,
+// and a retry must not start from that.
+func (a *attempt) unchanged(req *http.Request) bool {
+	r := &a.req
+	return !hasBody(req) && r.Body == req.Body && r.URL == req.URL && r.Host == req.Host && r.Method == req.Method &&
+		r.Context() == a && reflect.ValueOf(r.Header).Pointer() == reflect.ValueOf(req.Header).Pointer()
 }
 
 type attemptKey struct{}
