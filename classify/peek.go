@@ -28,6 +28,7 @@ func (a Attempt) Peek() []byte {
 	body, ok := resp.Body.(*peeked)
 	if !ok {
 		body = peek(resp.Body)
+		body.unzipping = resp.Uncompressed
 		resp.Body = body
 	}
 	if resp.Header.Get("Content-Encoding") != "gzip" {
@@ -48,6 +49,9 @@ type peeked struct {
 	src   io.ReadCloser
 	start []byte        // what had arrived when Peek returned
 	done  chan struct{} // closed when the goroutine has let go of src
+	// unzipping says that src is net/http's gzip reader, whose Close waits for a
+	// first Read to end.
+	unzipping bool
 
 	mu     sync.Mutex
 	ahead  []byte // read from src and not yet handed on
@@ -108,4 +112,14 @@ func (p *peeked) take(b []byte) (int, error) {
 	return n, nil
 }
 
-func (p *peeked) Close() error { return p.src.Close() }
+func (p *peeked) Close() error {
+	select {
+	case <-p.done:
+	default:
+		if p.unzipping {
+			go p.src.Close()
+			return nil
+		}
+	}
+	return p.src.Close()
+}

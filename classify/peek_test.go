@@ -70,6 +70,36 @@ func TestClosingAPeekedBodyClosesItsStalledSource(t *testing.T) {
 	})
 }
 
+// A lockedBody cannot be closed until its Read ends, like net/http's gzip reader
+// before its first bytes.
+type lockedBody struct{ arrived, closed chan struct{} }
+
+func (b lockedBody) Read([]byte) (int, error) {
+	<-b.arrived
+	return 0, io.EOF
+}
+
+func (b lockedBody) Close() error {
+	<-b.arrived
+	close(b.closed)
+	return nil
+}
+
+func TestClosingAPeekedGzipBodyDoesNotWaitForItsFirstBytes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := lockedBody{make(chan struct{}), make(chan struct{})}
+		time.AfterFunc(time.Hour, func() { close(body.arrived) })
+		a, start := withBody(body), time.Now()
+		a.Response.Uncompressed = true
+		a.Peek()
+		a.Response.Body.Close()
+		if took := time.Since(start); took != time.Second {
+			t.Errorf("peeking and closing took %v", took)
+		}
+		<-body.closed
+	})
+}
+
 func TestPeekLeavesAReadErrorForTheCaller(t *testing.T) {
 	a := withBody(io.NopCloser(iotest.TimeoutReader(strings.NewReader("start"))))
 	a.Peek()

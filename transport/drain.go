@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/steady-go/steady/policy"
 )
 
 const (
@@ -41,8 +43,36 @@ func (c *call) drain(resp *http.Response) {
 		c.drainer = new(drainer)
 		c.drainer.abort = c.drainer.closeBody
 	}
-	c.drainer.read(resp.Body)
+	if resp.Uncompressed && c.timeout == (policy.Timeout{}) {
+		c.drainer.read(detach(resp.Body))
+	} else {
+		c.drainer.read(resp.Body)
+	}
 	c.timePassed()
+}
+
+// A detached body is read by a goroutine, so that Close ends a Read at once.
+// net/http's gzip reader cannot be closed while it waits for its first bytes, and
+// without a [watch] there is no context of ours to cancel.
+type detached struct {
+	*io.PipeReader
+	closeSource func()
+}
+
+func detach(source io.ReadCloser) detached {
+	r, w := io.Pipe()
+	d := detached{r, sync.OnceFunc(func() { source.Close() })}
+	go func() {
+		_, err := io.Copy(w, source)
+		d.closeSource()
+		w.CloseWithError(err)
+	}()
+	return d
+}
+
+func (d detached) Close() error {
+	go d.closeSource()
+	return d.PipeReader.Close()
 }
 
 func (d *drainer) read(body io.ReadCloser) {

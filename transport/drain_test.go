@@ -1,8 +1,10 @@
 package transport_test
 
 import (
+	"context"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"strconv"
 	"strings"
@@ -65,6 +67,36 @@ func TestEndlessErrorBodyDoesNotHoldUpTheRetry(t *testing.T) {
 				x.lasted(t, tc.want)
 			})
 		})
+	}
+}
+
+// The reader waits on a mutex, which would stop a bubble's clock.
+func TestGzipErrorBodyThatNeverStartsDoesNotHoldUpTheRetry(t *testing.T) {
+	eachLoopback(t, func(t *testing.T, serve func(http.HandlerFunc) *httptest.Server) {
+		var seen atomic.Int32
+		server := serve(func(w http.ResponseWriter, r *http.Request) {
+			if seen.Add(1) == 1 {
+				w.Header().Set("Content-Encoding", "gzip")
+				w.WriteHeader(http.StatusInternalServerError)
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+			}
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		roundTrip(retrying(server.Client().Transport, atOnce), newRequest(ctx, t, "GET", server.URL, nil)).ends(t, 200, 2, transport.StopSuccess)
+	})
+}
+
+func TestUnzippedErrorBodyIsClosedOnceAndKeptForARefusedRetry(t *testing.T) {
+	body := newSpyBody("why")
+	base := tripper(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusInternalServerError, Body: body, Uncompressed: true}, nil
+	})
+	x := getThings(t.Context(), t, transport.Chain(base, transport.Retry(atOnce), transport.Breaker(policy.Breaker{Consecutive: 1})))
+	x.ends(t, 500, 1, transport.StopCircuitOpen)
+	if x.body != "why" || x.readErr != nil || body.closes.Load() != 1 {
+		t.Errorf("read %q, %v, with %d closes", x.body, x.readErr, body.closes.Load())
 	}
 }
 
