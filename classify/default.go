@@ -8,6 +8,8 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 )
 
@@ -64,7 +66,7 @@ func failure(a Attempt) Verdict {
 	switch {
 	case badHandshake(a.Err):
 		return Verdict{Outcome: Local, Reason: "tls"}
-	case !taken && a.Request != nil && malformed(a.Request):
+	case a.Request != nil && (!taken && malformed(a.Request) || has[*net.AddrError](a.Err) && badPort(a.Request.URL)):
 		return Verdict{Outcome: Local, Reason: "bad_request"}
 	case !a.Sent:
 		return Verdict{Outcome: Unprocessed, Reason: "not_sent"}
@@ -96,7 +98,20 @@ func malformed(req *http.Request) bool {
 		strings.ContainsFunc(u.RawQuery, isControl) || strings.ContainsFunc(req.Method, notToken) {
 		return true
 	}
-	for name, values := range req.Header {
+	return badFields(req.Header) || badFields(req.Trailer)
+}
+
+// badPort reports whether u's port is out of range, which url.Parse lets by.
+func badPort(u *url.URL) bool {
+	if u == nil {
+		return false
+	}
+	_, err := strconv.ParseUint(u.Port(), 10, 16)
+	return errors.Is(err, strconv.ErrRange)
+}
+
+func badFields(h http.Header) bool {
+	for name, values := range h {
 		if name == "" || strings.ContainsFunc(name, notToken) {
 			return true
 		}

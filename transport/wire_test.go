@@ -156,6 +156,8 @@ func TestPermanentTransportErrorsGetOneAttempt(t *testing.T) {
 			"no TLS":                func(r *http.Request) { r.URL.Host = plain.Listener.Addr().String() },
 			"scheme":                func(r *http.Request) { r.URL.Scheme = "ftp" },
 			"no host":               func(r *http.Request) { r.URL.Host = "" },
+			"port":                  func(r *http.Request) { r.URL.Host = "127.0.0.1:99999" },
+			"trailer name":          func(r *http.Request) { r.Trailer = http.Header{"Bad Name": {"x"}} },
 			"header value":          func(r *http.Request) { r.Header.Set("Authorization", "key\n") },
 			"header name":           func(r *http.Request) { r.Header.Set("Bad Name", "x") },
 			"nil header":            func(r *http.Request) { r.Header = nil },
