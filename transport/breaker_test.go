@@ -165,3 +165,36 @@ func TestBreakerLayerOutsideRetryReportsTheCallThatWaitedItOut(t *testing.T) {
 		getThings(t.Context(), t, rt).ends(t, 200, 1, transport.StopSuccess)
 	})
 }
+
+func TestQueuedProbeIsNotSentOnceTheBreakerHasReopened(t *testing.T) {
+	p := touchy(time.Minute)
+	p.Concurrency.Max = 1
+	withRig(t, p, func(_ *testing.T, r *rig) {
+		r.get("h/?status=500")
+		r.queue(1, "h/?status=500&after=40s") // probes at 5 s, and has the slot until 45 s
+		r.queue(1, "h/second")                // joins it at 35 s
+		r.sentAt("second", 50)
+	})
+}
+
+func TestBreakerDoesNotResendABodyThatAForeignLayerConsumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		base := newStub(answerAfter(time.Second, reply(500)), reply(200))
+		rt := transport.Chain(base, transport.Breaker(touchy(time.Minute).Breaker), func(next http.RoundTripper) http.RoundTripper {
+			return tripper(func(req *http.Request) (*http.Response, error) {
+				if req.Method == http.MethodPost { // both breakers open meanwhile
+					time.Sleep(2 * time.Second)
+				}
+				return next.RoundTrip(req)
+			})
+		}, transport.Breaker(touchy(0).Breaker))
+		go getThings(t.Context(), t, rt)
+		body := newSpyBody("thing")
+		x := roundTrip(rt, newRequest(t.Context(), t, http.MethodPost, pipeURL, body))
+		x.ends(t, 0, 0, transport.StopCircuitOpen)
+		errorMatches(t, x.err, transport.ErrCircuitOpen, true)
+		if base.count() != 1 || body.closes.Load() != 1 {
+			t.Errorf("%d requests, and %d closes of the body", base.count(), body.closes.Load())
+		}
+	})
+}

@@ -19,8 +19,9 @@ import (
 type Limiter interface {
 	// Reserve books one request against each of the claim's limits, after any
 	// hold on its quota. If the wait would pass claim.MaxWait it books nothing,
-	// and still returns the wait. It is called once for each attempt. For requests
-	// under the same limits, a Transport waits out each booking before the next.
+	// and still returns the wait. It is called for each attempt, and again if a
+	// hold overtakes the booking. For requests under the same limits, a Transport
+	// waits out each booking before the next.
 	Reserve(ctx context.Context, claim Claim) (Grant, error)
 	// Hold stops all requests under a quota for d, unless they are already
 	// stopped for longer. The host and quota are as in a Claim.

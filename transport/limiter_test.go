@@ -127,3 +127,17 @@ func TestWaitForATurnDoesNotStopOtherHostsInASharedPool(t *testing.T) {
 		b.get("other/").lasted(t, 0)
 	})
 }
+
+func TestBookingThatAHoldOvertakesIsMadeAgain(t *testing.T) {
+	p := atRate(1)
+	p.RateLimit.Learn = true
+	withFleet(t, p, func(t *testing.T, a, b *rig, m *memoryLimiter) {
+		a.queue(1, throttleFor+"10&after=1500ms")
+		b.queue(1, "h/other")
+		a.queue(1, "h/overtaken") // books at 1 s for 2 s, and is held from 1.5 s
+		a.sentAt("overtaken", 11.5)
+		if len(m.claims) != 4 {
+			t.Errorf("%d bookings for 3 attempts, want one more", len(m.claims))
+		}
+	})
+}
