@@ -10,6 +10,7 @@ import (
 
 // A Layer wraps a RoundTripper. A layer of this package keeps its limiters,
 // breakers and budgets in the Layer value: use one in two chains to share them.
+// One that is made from a zero section, such as policy.Breaker{}, is off.
 type Layer func(next http.RoundTripper) http.RoundTripper
 
 // Chain wraps base in layers, outermost first. A nil base is
