@@ -75,6 +75,7 @@ func (a *account) end(c *call, d debit, resp *http.Response) {
 		u = ParseUsage(resp.Header)
 	}
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	a.inFlight -= d.price
 	a.spent += max(u.CreditsUsed, 0)
 	if _, known := endpoints[c.endpoint]; known && u.CreditsUsed > 0 {
@@ -87,10 +88,16 @@ func (a *account) end(c *call, d debit, resp *http.Response) {
 		keep(&a.usage.Reset, u.Reset)
 		keep(&a.usage.CreditsUsed, u.CreditsUsed)
 	}
-	warn := a.readBalance(d, u.CreditsRemaining)
-	a.mu.Unlock()
-	if warn && a.onLow != nil {
-		a.onLow(u.CreditsRemaining)
+	if a.readBalance(d, u.CreditsRemaining) {
+		c.foundLow, c.balance = true, u.CreditsRemaining
+	}
+}
+
+// warn tells the user if c found the balance low. It waits for the end of the
+// call, since an attempt holds a slot that the callback's own calls may need.
+func (a *account) warn(c *call) {
+	if c.foundLow && a.onLow != nil {
+		a.onLow(c.balance)
 	}
 }
 

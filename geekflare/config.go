@@ -35,7 +35,7 @@ type Config struct {
 	// around it is ignored.
 	APIKey string
 	// Plan is the rate to start at. The server's headers overrule it, up or down.
-	// Zero: start at one request a second.
+	// Zero: start at Rate or, without that, at one request a second.
 	Plan Plan
 	// BaseURL may have a path prefix. Empty: DefaultBaseURL.
 	BaseURL string
@@ -62,7 +62,9 @@ type Config struct {
 	// it fails with a [*ReserveError]. Zero: no reserve.
 	CreditReserve int
 	// OnLowCredits is called when the balance falls to LowCredits or below, and
-	// again only after a top-up has lifted it. It runs on a call's path. Nil: never.
+	// again only after a top-up has lifted it. The call that saw it returns after it,
+	// with its timeout still running, so do slow work in a goroutine. It may use
+	// the client. Nil: never.
 	OnLowCredits func(balance int)
 	LowCredits   int
 }

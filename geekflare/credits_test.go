@@ -139,3 +139,21 @@ func atReserve(err error) bool {
 	_, ok := errors.AsType[*geekflare.ReserveError](err)
 	return ok && !errors.Is(err, transport.ErrOutcomeUnknown)
 }
+
+func TestLowCreditsCallbackMayUseTheClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var rt *geekflare.Transport
+		status := 0
+		rt = newTransport(t, geekflare.Config{
+			Plan:         geekflare.Free, // one slot
+			LowCredits:   10,
+			OnLowCredits: func(int) { status, _ = call(rt, "/up") },
+			Base: roundTripFunc(func(*http.Request) (*http.Response, error) {
+				return answer(http.StatusOK, "{}", "X-Geekflare-Credits-Remaining", "5"), nil
+			}),
+		})
+		if _, err := call(rt, "/up"); err != nil || status != http.StatusOK {
+			t.Errorf("got %v, and status %d in the callback", err, status)
+		}
+	})
+}

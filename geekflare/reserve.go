@@ -49,6 +49,7 @@ func (t *Transport) askBalance(ctx context.Context) (useless bool) {
 	}
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := t.api.RoundTrip(req)
+	t.account.warn(c)
 	if err != nil {
 		return false
 	}

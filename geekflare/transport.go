@@ -86,6 +86,8 @@ type call struct {
 	free, exempt bool
 	sentAt       time.Time // of the latest attempt
 	sending      atomic.Bool
+	foundLow     bool // an answer took the balance to the low mark
+	balance      int  // in that answer
 }
 
 type callKey struct{}
@@ -123,6 +125,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// Geekflare has no idempotency keys, and one would make a paid call look safe to repeat.
 	req = without(without(req, "Idempotency-Key"), "X-Idempotency-Key")
 	resp, err := t.api.RoundTrip(req.WithContext(c))
+	t.account.warn(c)
 	if err != nil && errors.Is(err, transport.ErrOutcomeUnknown) {
 		err = &OutcomeUnknownError{Endpoint: req.URL.EscapedPath(), Time: c.sentAt, Err: err}
 	}
