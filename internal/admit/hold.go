@@ -21,6 +21,7 @@ type hold struct {
 	until  moment
 	after  uint64        // the requests that follow the hold have a higher seq
 	asking time.Duration // for a hold that was cut short, how long to wait for that answer
+	repeat bool          // it began soon after the one before
 
 	size   int // how many the ramp let go in its last step; zero: no ramp
 	left   int // how many more may go now
@@ -33,7 +34,11 @@ func (h *hold) begin(now moment, wait, limit time.Duration, sent uint64) bool {
 	if until <= h.until {
 		return false
 	}
-	*h = hold{until: until, after: sent, size: 1, left: 1}
+	repeat := h.repeat
+	if now >= h.until {
+		repeat = now-h.until < recurWithin
+	}
+	*h = hold{until: until, after: sent, repeat: repeat, size: 1, left: 1}
 	if wait > limit {
 		h.asking = limit
 	}
@@ -42,7 +47,10 @@ func (h *hold) begin(now moment, wait, limit time.Duration, sent uint64) bool {
 
 // recurs reports whether t's request was refused soon after an earlier hold.
 func (h *hold) recurs(t Ticket, now moment) bool {
-	return t.seq > h.after && now-h.until < recurWithin
+	if t.seq <= h.after { // one of the burst that began this hold
+		return h.repeat
+	}
+	return now-h.until < recurWithin
 }
 
 // delays returns the wait at the hold station, and the ramp's at the quota station.

@@ -25,7 +25,7 @@ type moment = time.Duration
 //
 //   - a hold, while the server has said to stop, and a ramp after it;
 //   - a pacer, for a limit per second;
-//   - a ledger, for any longer window;
+//   - a ledger, for any other window;
 //   - a slowdown, for a server that refuses and gives no figures.
 //
 // Each is inert until an answer calls for it.
@@ -139,7 +139,10 @@ func (q *Quota) Done(t Ticket, a *Answer, at time.Time) (l Lesson) {
 
 func (q *Quota) learn(t Ticket, a *Answer, now moment) (l Lesson) {
 	info := &a.Info
-	wait, _ := info.Wait()
+	wait, hinted := info.Wait()
+	if a.Throttled && !hinted && !info.HasRemaining && !info.Gradual { // the refusal says that none is left
+		wait = info.Reset
+	}
 	wait = max(wait, a.Wait)
 	empty := info.HasRemaining && info.Remaining == 0
 
@@ -157,7 +160,11 @@ func (q *Quota) learn(t Ticket, a *Answer, now moment) (l Lesson) {
 		}
 	case info.HasRemaining && info.HasReset:
 		limit := q.ledger.limit
-		empty = q.ledger.read(t, info, now, q.inFlight, a.MaxHold) && empty
+		q.ledger.patience = a.MaxHold
+		empty = q.ledger.read(t, info, now, q.inFlight, int(q.sent-t.seq)) && empty
+		if a.Throttled && empty && wait == 0 { // a reset that was rounded down
+			wait = window
+		}
 		if q.ledger.limit != limit {
 			l.Limit = q.ledger.limit
 		}
@@ -181,7 +188,8 @@ func (q *Quota) learn(t Ticket, a *Answer, now moment) (l Lesson) {
 }
 
 // perSecond reports whether info is about a window of one second. A server that
-// names no window is taken to have one until it shows a longer reset.
+// names no window is taken to have one until it shows a longer reset, unless all
+// its resets are fractions that suggest a shorter one.
 func (q *Quota) perSecond(info *headers.Info) bool {
 	if info.Window != 0 {
 		return info.Window == window && info.Limit > 0 && !info.Gradual
@@ -190,11 +198,12 @@ func (q *Quota) perSecond(info *headers.Info) bool {
 		return false
 	}
 	q.longestReset = max(q.longestReset, info.Reset)
-	if q.longestReset > window && q.pacer.inferred {
+	fits := q.longestReset == 0 || q.longestReset > window/2 && q.longestReset <= window
+	if !fits && q.pacer.inferred {
 		q.pacer = pacer{}
 		q.follow(q.config)
 	}
-	return q.longestReset <= window && info.Limit > 0 && !info.Gradual
+	return fits && info.Limit > 0 && !info.Gradual
 }
 
 // holdFor begins a hold that another process was told of.
