@@ -36,8 +36,8 @@ func BenchmarkRoutes(b *testing.B) {
 					if err != nil {
 						b.Fatal(err)
 					}
-					if route, _, err := rt.Explain(req); err != nil || (route != "") != kind.matches {
-						b.Fatalf("%s matches %q, error %v", url, route, err)
+					if e, err := rt.Explain(req); err != nil || (e.Route != "") != kind.matches {
+						b.Fatalf("%s matches %q, error %v", url, e.Route, err)
 					}
 					calls[i] = path.Caller(b, rt, url)
 				}

@@ -18,20 +18,31 @@ const apiLogs = "https://docs.geekflare.com/api-request-logs"
 // it. A shorter one is a placeholder, and would be found inside ordinary words.
 const shortestKey = 6
 
-// A Remedy says what to do about an [APIError].
+// A Remedy says what to do about an [APIError]. It is fit for a metric label.
 type Remedy string
 
 // The remedies.
 const (
-	FixRequest      Remedy = "fix the request"
-	FixKey          Remedy = "fix the API key"
-	AddCredits      Remedy = "add credits to the account"
-	UpgradePlan     Remedy = "upgrade to a plan that has this endpoint"
-	FixPath         Remedy = "fix the path, and use POST"
-	CheckTarget     Remedy = "check the target site"
-	SlowDown        Remedy = "slow down, or upgrade to a plan with a higher rate"
-	CheckStatusPage Remedy = "see the status page, https://status.geekflare.com"
+	FixRequest      Remedy = "fix_request"
+	FixKey          Remedy = "fix_key"
+	AddCredits      Remedy = "add_credits"
+	UpgradePlan     Remedy = "upgrade_plan"
+	FixPath         Remedy = "fix_path"
+	CheckTarget     Remedy = "check_target"
+	SlowDown        Remedy = "slow_down"
+	CheckStatusPage Remedy = "check_status_page"
 )
+
+var advice = map[Remedy]string{
+	FixRequest:      "fix the request",
+	FixKey:          "fix the API key",
+	AddCredits:      "add credits to the account",
+	UpgradePlan:     "upgrade to a plan that has this endpoint",
+	FixPath:         "fix the path, and use POST",
+	CheckTarget:     "check the target site",
+	SlowDown:        "slow down, or upgrade to a plan with a higher rate",
+	CheckStatusPage: "see the status page, https://status.geekflare.com",
+}
 
 // An APIError is a failure that the API answered with.
 type APIError struct {
@@ -56,7 +67,7 @@ func (e *APIError) Error() string {
 	if e.Message != "" {
 		message = fmt.Sprintf("%.200q", secrets.ReplaceAllString(e.Message, "$1"))
 	}
-	return fmt.Sprintf("geekflare %s: %d %s: %s", cmp.Or(e.Endpoint, "call"), e.Code, message, e.Remedy)
+	return fmt.Sprintf("geekflare %s: %d %s: %s", cmp.Or(e.Endpoint, "call"), e.Code, message, advice[e.Remedy])
 }
 
 // CheckResponse returns nil for a success, and otherwise an [*APIError]. The body
@@ -135,5 +146,5 @@ type ReserveError struct {
 }
 
 func (e *ReserveError) Error() string {
-	return fmt.Sprintf("geekflare: the call would take the balance of %d credits below the reserve of %d: %s", e.Balance, e.Reserve, AddCredits)
+	return fmt.Sprintf("geekflare: the call would take the balance of %d credits below the reserve of %d: %s", e.Balance, e.Reserve, advice[AddCredits])
 }

@@ -47,9 +47,9 @@ func ExampleCheckResponse() {
 	}
 	defer resp.Body.Close()
 	if failure, ok := errors.AsType[*geekflare.APIError](geekflare.CheckResponse(resp)); ok {
-		fmt.Println(failure.Code, failure.Remedy)
+		fmt.Println(failure.Remedy == geekflare.UpgradePlan)
 	}
-	// Output: 403 upgrade to a plan that has this endpoint
+	// Output: true
 }
 
 func ExampleConfig_endpoints() {
@@ -64,8 +64,8 @@ func ExampleConfig_endpoints() {
 	}
 	for _, path := range []string{"/ping", "/lighthouse"} {
 		req, _ := http.NewRequest(http.MethodPost, geekflare.DefaultBaseURL+path, nil)
-		route, settings, _ := rt.Explain(req)
-		fmt.Println(route, settings.Timeout.Attempt)
+		e, _ := rt.Explain(req)
+		fmt.Println(e.Route, e.Settings.Timeout.Attempt)
 	}
 	// Output:
 	// /ping 15s

@@ -45,6 +45,10 @@ func Policy(cfg Config) (policy.Policy, error) {
 		Cooldown:    3 * time.Second,
 		OutageWait:  cfg.OutageWait,
 	}
+	if cfg.OutageWait != 0 {
+		// An opening then fails nobody, and a lone caller keeps an attempt for after the outage.
+		p.Breaker.Consecutive = 3
+	}
 	p.RateLimit = policy.RateLimit{
 		Learn:      true,
 		Assume:     cmp.Or(int(cfg.Plan), int(min(math.Ceil(cfg.Rate), math.MaxInt32)), int(Free)),

@@ -105,8 +105,8 @@ func TestEndpointSettingsCanBeChanged(t *testing.T) {
 		r.srv.Inject(geekflaretest.Fault{Kind: geekflaretest.Hang, Count: 1})
 		between(t, "a timeout and a retry", batch(t, r, "/ping", 1), 4*time.Second, 4500*time.Millisecond)
 		for path, attempts := range map[string]int{"/new": 2, "/unheard-of": 4} {
-			_, s, err := r.Explain(request(t.Context(), geekflare.DefaultBaseURL+path))
-			if err != nil || s.Retry.MaxAttempts != attempts || s.Timeout.Attempt != time.Minute {
+			e, err := r.Explain(request(t.Context(), geekflare.DefaultBaseURL+path))
+			if s := e.Settings; err != nil || s.Retry.MaxAttempts != attempts || s.Timeout.Attempt != time.Minute {
 				t.Errorf("%s: %+v, %v", path, s, err)
 			}
 		}
@@ -127,7 +127,8 @@ func TestPolicyFileLaysOverThePreset(t *testing.T) {
 	if err := rt.Update(p); err != nil {
 		t.Fatal(err)
 	}
-	route, s, _ := rt.Explain(request(t.Context(), cfg.BaseURL+"ping"))
+	e, _ := rt.Explain(request(t.Context(), cfg.BaseURL+"ping"))
+	route, s := e.Route, e.Settings
 	if route != "/geekflare/ping" || s.Timeout.Attempt != 15*time.Second || s.Breaker != (policy.Breaker{}) ||
 		s.Concurrency.Max != 50 || s.Concurrency.Scope != "fast" || len(s.Retry.Statuses) != 1 {
 		t.Errorf("%s: %+v", route, s)
@@ -188,6 +189,26 @@ func TestFewCallersOutlastAnOutage(t *testing.T) {
 		}
 		wg.Wait()
 	})
+}
+
+func TestLoneCallerOutlastsAnOutageAndAFewLoseOneAtMost(t *testing.T) {
+	for _, tc := range []struct {
+		callers, lost int
+		outage        time.Duration
+	}{{1, 0, time.Minute}, {5, 1, 100 * time.Second}} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, geekflaretest.Config{PerSecond: 5}, geekflare.Config{OutageWait: 5 * time.Minute})
+			r.srv.Inject(geekflaretest.Fault{Kind: geekflaretest.Gateway, For: tc.outage})
+			var wg sync.WaitGroup
+			for range tc.callers {
+				wg.Go(func() { _, _ = call(r, "/ping") })
+			}
+			wg.Wait()
+			if done := r.srv.Stats().ByStatus[200]; done != tc.callers-tc.lost {
+				t.Errorf("%d of %d callers got through", done, tc.callers)
+			}
+		})
+	}
 }
 
 func TestCancelledCallInTheQueueCostsNothing(t *testing.T) {

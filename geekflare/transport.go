@@ -166,7 +166,7 @@ func (t *Transport) Update(p policy.Policy) error { return t.api.Update(p) }
 
 // Explain returns the route and settings that req would get, as
 // [transport.Transport.Explain] does.
-func (t *Transport) Explain(req *http.Request) (route string, s policy.Settings, err error) {
+func (t *Transport) Explain(req *http.Request) (transport.Explanation, error) {
 	if !t.isAPI(req.URL) {
 		return t.others.Explain(req)
 	}

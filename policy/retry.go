@@ -23,7 +23,7 @@ type Retry struct {
 	// Zero: ReplaySafe.
 	Replay Replay
 	// Statuses, unless empty, are the only response statuses that are retried.
-	// Replay still applies, and an answer that a classifier knows to be final
+	// Replay still applies, and an answer that a classifier gives a Reason to be final
 	// (a 429 that means "out of money") stays final. Empty: the classifier decides.
 	Statuses []Status
 	// BufferBody is the size in bytes up to which a body with a declared length

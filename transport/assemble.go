@@ -42,10 +42,10 @@ func assemble(s segment, resolved []policy.Resolved, current *atomic.Pointer[ass
 		quotas:     old.quotas.successor(),
 	}
 	a.head = &a.router
-	a.router.rest = a.branch("", a.top, old)
+	a.router.rest = a.branch([]string{""}, a.top, old)
 	for i := 1; i < len(resolved); i++ {
 		r := &resolved[i]
-		shared := a.branch(r.Match[0], &r.Settings, old)
+		shared := a.branch(r.Match, &r.Settings, old)
 		for _, text := range r.Match {
 			pattern, _ := route.Parse(text) // Resolve has checked it
 			b := shared
@@ -63,15 +63,16 @@ func assemble(s segment, resolved []policy.Resolved, current *atomic.Pointer[ass
 	a.quotas.settle((*quota).Wake)
 }
 
-// branch returns the stages of one route, or of the top level if it is "".
-func (a *assembly) branch(route string, s *policy.Settings, old *assembly) branch {
+// branch returns the stages of one route, or of the top level if its pattern is "".
+func (a *assembly) branch(match []string, s *policy.Settings, old *assembly) branch {
+	route := match[0] // a rate goes by this alone, since every process must give it one name
 	var next stage = a.wire
-	limits := &limitStage{a.rates(route, s.RateLimit), a.slots(route, s.Concurrency), next, a}
+	limits := &limitStage{a.rates(route, s.RateLimit), a.slots(a.pools.owner(match), s.Concurrency), next, a}
 	if limits.rates != nil || limits.slots != nil {
 		next = limits
 	}
 	if b, top := s.Breaker, a.top.Breaker; !isOff(b) {
-		id := scopeFor(route, b.Scope, top.Scope, breakerConfig(b) != breakerConfig(top))
+		id := scopeFor(a.breakers.owner(match), b.Scope, top.Scope, breakerConfig(b) != breakerConfig(top))
 		next = &breakerStage{a.breakers.get(id, breakerConfig(b)), span(b.OutageWait), next}
 	}
 

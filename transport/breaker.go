@@ -9,10 +9,6 @@ import (
 	"github.com/steady-go/steady/policy"
 )
 
-// lastProbeDelay is the longest that a call on its last retry holds back from
-// being the probe. See breakerStage.wait.
-const lastProbeDelay = time.Minute
-
 // Breaker returns a layer with a circuit breaker for each host. It panics on a
 // bad setting.
 func Breaker(b policy.Breaker) Layer {
@@ -133,15 +129,11 @@ func (s *breakerStage) wait(c *call, b *breaker.Breaker) (breaker.Pass, result) 
 	caller := breaker.Caller{
 		Until:        earlier(began.Add(s.outageWait-c.outageWaited), c.startBy()),
 		AttemptsLeft: c.attemptsLeft,
+		LastChance:   c.attempt > 1 && c.attemptsLeft == 1,
 		ProbeTime:    c.timeout.Attempt,
 		Done:         c.ctx.Done(),
 		Cancel:       c.cancel(),
 		Changed:      c.breakerListener(s.scope.scopeID),
-	}
-	// A failed probe costs an attempt. A call that is down to its last would be
-	// lost by it, so it lets some of its wait go by first.
-	if c.attempt > 1 && c.attemptsLeft == 1 {
-		caller.NoProbeBefore = began.Add(min(caller.Until.Sub(began)/2, lastProbeDelay))
 	}
 	pass, retryAt, ok := b.Wait(caller)
 	c.timePassed()

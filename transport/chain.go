@@ -61,7 +61,7 @@ type segment struct {
 	rules   *rules
 	chosen  *rules // by a Classify layer in this segment
 	hooks   []Hooks
-	limiter *sharedLimiter
+	limiter *fleet
 }
 
 // newLayer makes a Layer that puts a stage in front of whatever it wraps.

@@ -54,7 +54,7 @@ type Error struct {
 var (
 	// A quoted URL's query runs to the closing quote, spaces and all.
 	quotedQuery     = regexp.MustCompile(`("[^"\s?]*/[^"\s?]*)\?(?:\\.|[^"\\])*`)
-	userinfoOrQuery = regexp.MustCompile(`(//)[^/\s"]*@|\?\S+`)
+	userinfoOrQuery = regexp.MustCompile(`(//)[^/\s"]*@|\?\S*[^\s;:,]`)
 )
 
 // redact drops the userinfo and the query of each URL in another error's text.

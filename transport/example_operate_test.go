@@ -60,8 +60,8 @@ func ExampleTransport_Explain() {
 		log.Fatal(err)
 	}
 
-	route, settings, err := rt.Explain(httptest.NewRequest(http.MethodPost, "https://api.example.com/reports/7", nil))
-	fmt.Println(route, settings.Retry.MaxAttempts, err)
+	e, err := rt.Explain(httptest.NewRequest(http.MethodPost, "https://api.example.com/reports/7", nil))
+	fmt.Println(e.Route, e.Settings.Retry.MaxAttempts, err)
 	// Output: POST api.example.com/reports/{id} 5 <nil>
 }
 

@@ -31,8 +31,8 @@ type Hooks struct {
 	BreakerChange func(context.Context, BreakerEvent)
 	// QuotaLearned follows an answer that states a limit for the first time, or a new one.
 	QuotaLearned func(context.Context, QuotaEvent)
-	// LimiterChange follows the loss of the shared [Limiter], and its return.
-	LimiterChange func(context.Context, LimiterEvent)
+	// SharedLimiterChange follows the loss of the [SharedLimiter], and its return.
+	SharedLimiterChange func(context.Context, SharedLimiterEvent)
 }
 
 // A Call says which request an event is about.
@@ -121,8 +121,8 @@ type QuotaEvent struct {
 	Window time.Duration
 }
 
-// A LimiterEvent is a change in the shared limiter's health.
-type LimiterEvent struct {
+// A SharedLimiterEvent is a change in the shared limiter's health.
+type SharedLimiterEvent struct {
 	// Err is why this process is on its own. Nil: it shares the limits again.
 	Err error
 }

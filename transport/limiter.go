@@ -9,23 +9,28 @@ import (
 	"github.com/steady-go/steady/internal/admit"
 )
 
-// A Limiter shares rate limits and holds among the processes of a fleet. See
-// [WithLimiter]. Breakers and concurrency limits stay local.
+// A SharedLimiter shares rate limits and holds among the processes of a fleet. See
+// [WithSharedLimiter]. Breakers and concurrency limits stay local.
 //
 // Its methods are on the path of calls, so they must return promptly whatever
 // happens, and be safe for concurrent use. An error never fails a call: it is
-// reported through [Hooks.LimiterChange], and the Grant beside it is obeyed, so
+// reported through [Hooks.SharedLimiterChange], and the Grant beside it is obeyed, so
 // that a limiter that has lost its server can fall back on a local share.
-type Limiter interface {
+type SharedLimiter interface {
 	// Reserve books one request against each of the claim's limits, after any
 	// hold on its quota. If the wait would pass claim.MaxWait it books nothing,
 	// and still returns the wait. It is called for each attempt, and again if a
 	// hold overtakes the booking. For requests under the same limits, a Transport
 	// waits out each booking before the next.
 	Reserve(ctx context.Context, claim Claim) (Grant, error)
-	// Hold stops all requests under a quota for d, unless they are already
-	// stopped for longer. The host and quota are as in a Claim.
-	Hold(ctx context.Context, host, quota string, d time.Duration) error
+	// Hold stops all requests under a quota, unless they are already stopped for longer.
+	Hold(ctx context.Context, hold Hold) error
+}
+
+// A Hold is a server's word to stop. Host and Quota are as in a [Claim].
+type Hold struct {
+	Host, Quota string
+	For         time.Duration
 }
 
 // A Claim is one request's wish to be sent. Its names are the same in every
@@ -59,21 +64,21 @@ type Grant struct {
 	Hold time.Duration
 }
 
-// A sharedLimiter is a Limiter, and whether its last word was an error.
-type sharedLimiter struct {
-	Limiter
+// A fleet is a SharedLimiter, and whether its last word was an error.
+type fleet struct {
+	SharedLimiter
 	down atomic.Bool
 }
 
-func (l *sharedLimiter) note(c *call, err error) {
+func (l *fleet) note(c *call, err error) {
 	if c.ctx.Err() == nil && l.down.CompareAndSwap(err == nil, err != nil) {
 		c.reportLimiter(err)
 	}
 }
 
-func (l *sharedLimiter) hold(c *call, q *quota, d time.Duration) {
+func (l *fleet) hold(c *call, q *quota, d time.Duration) {
 	// The others must hear of it even if this caller has gone.
-	l.note(c, l.Hold(context.WithoutCancel(c.ctx), c.host, q.sharedName(), d))
+	l.note(c, l.Hold(context.WithoutCancel(c.ctx), Hold{Host: c.host, Quota: q.sharedName(), For: d}))
 	c.timePassed()
 }
 

@@ -46,7 +46,8 @@ func (m *memoryLimiter) Reserve(_ context.Context, c transport.Claim) (transport
 	return transport.Grant{Wait: wait, Hold: hold}, nil
 }
 
-func (m *memoryLimiter) Hold(_ context.Context, host, quota string, d time.Duration) error {
+func (m *memoryLimiter) Hold(_ context.Context, h transport.Hold) error {
+	host, quota, d := h.Host, h.Quota, h.For
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.next["hold"+host+quota] = time.Now().Add(d)
@@ -57,7 +58,7 @@ func (m *memoryLimiter) Hold(_ context.Context, host, quota string, d time.Durat
 func withFleet(t *testing.T, p policy.Policy, test func(t *testing.T, a, b *rig, m *memoryLimiter), opts ...transport.Option) {
 	t.Helper()
 	m := newMemoryLimiter()
-	opts = append(opts, transport.WithLimiter(m))
+	opts = append(opts, transport.WithSharedLimiter(m))
 	withRig(t, p, func(t *testing.T, a *rig) {
 		b := &rig{Transport: newTransport(t, a.server, p, opts...), t: t, server: a.server}
 		test(t, a, b, m)
@@ -96,7 +97,7 @@ func TestOneReplicasHoldStopsTheOthersAndNamesNoCredential(t *testing.T) {
 func TestLimitersErrorFailsNoCallAndIsReportedOnce(t *testing.T) {
 	lost := errors.New("lost")
 	var got []error
-	hooks := transport.Hooks{LimiterChange: func(_ context.Context, e transport.LimiterEvent) { got = append(got, e.Err) }}
+	hooks := transport.Hooks{SharedLimiterChange: func(_ context.Context, e transport.SharedLimiterEvent) { got = append(got, e.Err) }}
 	withFleet(t, learning(), func(t *testing.T, a, _ *rig, m *memoryLimiter) {
 		m.fault = func() error { return lost }
 		a.repeat(2, "h/")

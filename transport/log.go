@@ -45,8 +45,8 @@ func LogHooks(logger *slog.Logger) Hooks {
 			l.LogAttrs(ctx, slog.LevelInfo, "quota learned", slog.String("host", e.Host), optional("scope", e.Scope),
 				optional("name", e.Name), slog.Int("limit", e.Limit), slog.Duration("window", e.Window))
 		},
-		LimiterChange: func(ctx context.Context, e LimiterEvent) {
-			l.LogAttrs(ctx, warnIf(e.Err != nil), "limiter change", slog.Bool("shared", e.Err == nil), ending(0, e.Err))
+		SharedLimiterChange: func(ctx context.Context, e SharedLimiterEvent) {
+			l.LogAttrs(ctx, warnIf(e.Err != nil), "shared limiter change", slog.Bool("shared", e.Err == nil), ending(0, e.Err))
 		},
 	}
 }

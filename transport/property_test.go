@@ -234,11 +234,11 @@ func (r *referee) call(t *testing.T, rt http.RoundTripper, id int) {
 
 // run plays the trial. A call that never ends, or a goroutine that stays, fails the bubble.
 func (r *referee) run(t *testing.T) {
-	var limiter transport.Limiter
+	var limiter transport.SharedLimiter
 	if r.Fleet {
 		limiter = newMemoryLimiter()
 	}
-	rt := newTransport(t, r, r.Policies[0].policy(), transport.WithLimiter(limiter))
+	rt := newTransport(t, r, r.Policies[0].policy(), transport.WithSharedLimiter(limiter))
 	var all sync.WaitGroup
 	for id := range r.Calls {
 		all.Go(func() { r.call(t, rt, id) })

@@ -120,7 +120,7 @@ func TestAnswerOutOfOrderDoesNotRaiseWhatRemains(t *testing.T) {
 		r.queue(1, hourly(50, 30)+"&after=900ms")
 		r.queue(1, hourly(2, 30)+"&after=100ms")
 		r.calls.Wait()
-		if q := r.Snapshot().Quotas[0]; q.Remaining != 2 || q.Limit != 100 {
+		if q := r.Snapshot().Quotas[0]; q.Remaining == nil || *q.Remaining != 2 || q.Limit != 100 {
 			t.Errorf("got %+v, want 2 of 100", q)
 		}
 	})

@@ -78,7 +78,7 @@ func (c *call) reportQuota(q *quota, limit int) {
 }
 
 func (c *call) reportLimiter(err error) {
-	emit(c.ctx, c.seg.hooks, func(h *Hooks) func(context.Context, LimiterEvent) { return h.LimiterChange }, LimiterEvent{err})
+	emit(c.ctx, c.seg.hooks, func(h *Hooks) func(context.Context, SharedLimiterEvent) { return h.SharedLimiterChange }, SharedLimiterEvent{err})
 }
 
 // breakerListener returns nil if no hook listens. The listener may run after

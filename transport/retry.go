@@ -116,7 +116,7 @@ func (s *retryStage) outcome(res *result) classify.Outcome {
 		return outcome
 	case !slices.Contains(s.Statuses, status) && !slices.Contains(s.Statuses, status/100):
 		return classify.Permanent
-	case outcome == classify.Permanent && usuallyPermanent(res.resp):
+	case outcome == classify.Permanent && res.verdict.Reason == outcome.String() && usuallyPermanent(res.resp):
 		return classify.Transient
 	default:
 		return outcome
@@ -124,7 +124,7 @@ func (s *retryStage) outcome(res *result) classify.Outcome {
 }
 
 // usuallyPermanent tells a status that is final by default, which the list may
-// overrule, from an answer that a classifier found to be final.
+// overrule, from an answer that a classifier found to be final. So does a Reason.
 func usuallyPermanent(resp *http.Response) bool {
 	return classify.Default(classify.Attempt{Response: resp}).Outcome == classify.Permanent
 }

@@ -20,7 +20,7 @@ type scope[K comparable, C any, V keyed.Value] struct {
 // A scopeID is zero for the top level's scope.
 type scopeID struct {
 	name  string // as the policy names it
-	route string // the first pattern of a route that has a capacity of its own
+	route string // a pattern of a route that has a capacity of its own
 }
 
 type (
@@ -54,6 +54,17 @@ type scopeSet[K comparable, C any, V keyed.Value] struct {
 // successor returns an empty set that takes over s's scopes as they are asked for.
 func (s scopeSet[K, C, V]) successor() scopeSet[K, C, V] {
 	return scopeSet[K, C, V]{current: make(map[scopeID]*scope[K, C, V]), previous: s.current}
+}
+
+// owner returns the pattern that a route's own state goes by: the one that it has
+// gone by so far, or else the first.
+func (s scopeSet[K, C, V]) owner(match []string) string {
+	for _, pattern := range match {
+		if s.previous[scopeID{route: pattern}] != nil {
+			return pattern
+		}
+	}
+	return match[0]
 }
 
 // get returns the scope for id. The first to ask sets its config.

@@ -118,6 +118,17 @@ func TestUpdateKeepsBreakersHoldsAndPlacesInTheQueue(t *testing.T) {
 	})
 }
 
+func TestRoutesOwnBreakerStaysOpenWhenItGainsAPattern(t *testing.T) {
+	p := touchy(0)
+	p.Routes = []policy.Route{{Match: []string{"/a"}, Override: func(s *policy.Settings) { s.Breaker.Cooldown = time.Minute }}}
+	withRig(t, p, func(t *testing.T, r *rig) {
+		r.get("h/a?status=500")
+		p.Routes[0].Match = []string{"/b", "/a"}
+		r.update(p)
+		r.get("h/a").turnedAway(t, transport.ErrCircuitOpen, time.Minute)
+	})
+}
+
 func TestCallKeepsItsRetriesThroughAnUpdateAndABadPolicyChangesNothing(t *testing.T) {
 	withRig(t, policyOf(policy.Settings{Retry: everySecond}), func(t *testing.T, r *rig) {
 		if r.Update(atRate(-7)) == nil {
@@ -138,12 +149,12 @@ func TestExplainGivesTheRouteAndSettingsAndSendsNothing(t *testing.T) {
 		for rate, tc := range [][2]string{{"h/b", ""}, {"h/a/1/2", "/a/"}, {"h/a/1", "GET /a/{id}"}, {"API:8443/a/1", "api:8443/"}} {
 			want := p.Settings
 			want.RateLimit.Rate, want.Retry.MaxAttempts = float64(rate), 7
-			if route, got, err := r.Explain(r.request(ctx, tc[0])); route != tc[1] || err != nil || !reflect.DeepEqual(got, want) {
-				t.Errorf("%s: got %q, %+v, %v", tc[0], route, got, err)
+			if got, err := r.Explain(r.request(ctx, tc[0])); got.Route != tc[1] || err != nil || !reflect.DeepEqual(got.Settings, want) {
+				t.Errorf("%s: got %q, %+v, %v", tc[0], got.Route, got.Settings, err)
 			}
 		}
 		ctx = transport.WithRetry(ctx, func(r *policy.Retry) { r.MaxAttempts = -9 })
-		if _, _, err := r.Explain(r.request(ctx, "h/")); err == nil {
+		if _, err := r.Explain(r.request(ctx, "h/")); err == nil {
 			t.Error("bad settings in the context were accepted")
 		}
 		r.sentAt("")

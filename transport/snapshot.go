@@ -16,8 +16,8 @@ type Snapshot struct {
 	Concurrency []ConcurrencyStatus `json:"concurrency"`
 }
 
-// A Queue is what every entry of a Snapshot has.
-type Queue struct {
+// A QueueStatus is what every entry of a Snapshot has.
+type QueueStatus struct {
 	// Host is empty for a named scope that serves all hosts.
 	Host string `json:"host,omitempty"`
 	// Scope is the scope's name, or the first pattern of a route with a capacity
@@ -29,7 +29,7 @@ type Queue struct {
 
 // BreakerStatus is one breaker.
 type BreakerStatus struct {
-	Queue
+	QueueStatus
 	State BreakerState `json:"state"`
 	// Consecutive is the length of the run of failures.
 	Consecutive int `json:"consecutive"`
@@ -39,16 +39,16 @@ type BreakerStatus struct {
 
 // QuotaStatus is what has been learned of one quota. A zero value is not known.
 type QuotaStatus struct {
-	Queue
+	QueueStatus
 	// Name is from [WithQuota].
 	Name string `json:"name,omitempty"`
 	// Credential is the start of a hash, enough to tell credentials apart.
 	Credential string `json:"credential,omitempty"`
 	// Rate is the requests per second to which callers are paced.
 	Rate float64 `json:"rate,omitempty"`
-	// Limit, Remaining and ResetAt describe a window longer than a second, if ResetAt is set.
+	// Limit, Remaining and ResetAt describe a window longer than a second.
 	Limit     int       `json:"limit,omitempty"`
-	Remaining int       `json:"remaining,omitempty"`
+	Remaining *int      `json:"remaining,omitempty"`
 	ResetAt   time.Time `json:"reset_at,omitzero"`
 	HeldUntil time.Time `json:"held_until,omitzero"`
 	InFlight  int       `json:"in_flight"`
@@ -56,7 +56,7 @@ type QuotaStatus struct {
 
 // RateLimitStatus is one configured rate.
 type RateLimitStatus struct {
-	Queue
+	QueueStatus
 	// Rate is in requests per second.
 	Rate  float64 `json:"rate"`
 	Burst int     `json:"burst"`
@@ -64,7 +64,7 @@ type RateLimitStatus struct {
 
 // ConcurrencyStatus is one set of slots.
 type ConcurrencyStatus struct {
-	Queue
+	QueueStatus
 	// Max is zero while it follows a rate limit that is not known.
 	Max      int `json:"max"`
 	InFlight int `json:"in_flight"`
@@ -77,15 +77,19 @@ func (t *Transport) Snapshot() Snapshot {
 	for id, scope := range a.breakers.current {
 		for host, b := range scope.All() {
 			is := b.Status()
-			s.Breakers = append(s.Breakers, BreakerStatus{Queue{host, id.label(), is.Waiting}, BreakerState(is.State), is.Failures, is.ProbeAt})
+			s.Breakers = append(s.Breakers, BreakerStatus{QueueStatus{host, id.label(), is.Waiting}, BreakerState(is.State), is.Failures, is.ProbeAt})
 		}
 	}
 	for id, scope := range a.quotas.current {
 		for key, q := range scope.All() {
 			is := q.Status()
+			var remaining *int
+			if !is.ResetAt.IsZero() {
+				remaining = &is.Remaining
+			}
 			s.Quotas = append(s.Quotas, QuotaStatus{
-				Queue: Queue{key.host, id.label(), is.Waiting}, Name: q.name, Credential: q.digest[:min(len(q.digest), 6)],
-				Rate: is.PerSecond, Limit: is.Limit, Remaining: is.Remaining,
+				QueueStatus: QueueStatus{key.host, id.label(), is.Waiting}, Name: q.name, Credential: q.digest[:min(len(q.digest), 6)],
+				Rate: is.PerSecond, Limit: is.Limit, Remaining: remaining,
 				ResetAt: is.ResetAt, HeldUntil: is.HeldUntil, InFlight: is.InFlight,
 			})
 		}
@@ -94,26 +98,26 @@ func (t *Transport) Snapshot() Snapshot {
 		for id, scope := range scopes {
 			for host, r := range scope.All() {
 				is := r.Status()
-				s.RateLimits = append(s.RateLimits, RateLimitStatus{Queue{host, id.label(), is.Waiting}, is.PerSecond, is.Burst})
+				s.RateLimits = append(s.RateLimits, RateLimitStatus{QueueStatus{host, id.label(), is.Waiting}, is.PerSecond, is.Burst})
 			}
 		}
 	}
 	for id, scope := range a.pools.current {
 		for host, p := range scope.All() {
 			is := p.Status()
-			s.Concurrency = append(s.Concurrency, ConcurrencyStatus{Queue{host, id.label(), is.Waiting}, is.Max, is.InUse})
+			s.Concurrency = append(s.Concurrency, ConcurrencyStatus{QueueStatus{host, id.label(), is.Waiting}, is.Max, is.InUse})
 		}
 	}
 
-	slices.SortFunc(s.Breakers, func(a, b BreakerStatus) int { return a.compare(b.Queue) })
-	slices.SortFunc(s.RateLimits, func(a, b RateLimitStatus) int { return a.compare(b.Queue) })
-	slices.SortFunc(s.Concurrency, func(a, b ConcurrencyStatus) int { return a.compare(b.Queue) })
+	slices.SortFunc(s.Breakers, func(a, b BreakerStatus) int { return a.compare(b.QueueStatus) })
+	slices.SortFunc(s.RateLimits, func(a, b RateLimitStatus) int { return a.compare(b.QueueStatus) })
+	slices.SortFunc(s.Concurrency, func(a, b ConcurrencyStatus) int { return a.compare(b.QueueStatus) })
 	slices.SortFunc(s.Quotas, func(a, b QuotaStatus) int {
-		return cmp.Or(a.compare(b.Queue), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Credential, b.Credential))
+		return cmp.Or(a.compare(b.QueueStatus), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Credential, b.Credential))
 	})
 	return s
 }
 
-func (q Queue) compare(other Queue) int {
+func (q QueueStatus) compare(other QueueStatus) int {
 	return cmp.Or(cmp.Compare(q.Host, other.Host), cmp.Compare(q.Scope, other.Scope))
 }

@@ -25,12 +25,12 @@ func WithHooks(h Hooks) Option {
 	return func(t *Transport) { t.template.hooks = append(t.template.hooks, h) }
 }
 
-// WithLimiter shares rate limits and holds with other processes through l. Nil
+// WithSharedLimiter shares rate limits and holds with other processes through l. Nil
 // keeps them in this process, which is the default.
-func WithLimiter(l Limiter) Option {
+func WithSharedLimiter(l SharedLimiter) Option {
 	return func(t *Transport) {
 		if t.template.limiter = nil; l != nil {
-			t.template.limiter = &sharedLimiter{Limiter: l}
+			t.template.limiter = &fleet{SharedLimiter: l}
 		}
 	}
 }
@@ -72,16 +72,23 @@ func (t *Transport) Update(p policy.Policy) error {
 	return nil
 }
 
-// Explain returns the route that req would match, or nothing if there is none,
-// and the settings that it would get, with those of its context. It sends
-// nothing. The error is one that the call itself would end in.
-func (t *Transport) Explain(req *http.Request) (route string, s policy.Settings, err error) {
+// An Explanation is how a request would be treated.
+type Explanation struct {
+	// Route is the pattern that it matches, or empty.
+	Route string
+	// Settings have their defaults filled in, and the changes of its context.
+	Settings policy.Settings
+}
+
+// Explain says how req would be treated, and sends nothing. The error is one that
+// the call itself would end in.
+func (t *Transport) Explain(req *http.Request) (Explanation, error) {
 	if req.URL == nil {
-		return "", s, fmt.Errorf("bad request: %w", errNoURL)
+		return Explanation{}, fmt.Errorf("bad request: %w", errNoURL)
 	}
 	b := t.current.Load().router.match(req)
-	s, err = optionsOf(req.Context()).apply(*b.settings)
-	return b.pattern, s, err
+	s, err := optionsOf(req.Context()).apply(*b.settings)
+	return Explanation{Route: b.pattern, Settings: s}, err
 }
 
 // CloseIdleConnections passes the request on to the base transport.

@@ -27,7 +27,7 @@ const (
 	stopKey     = attribute.Key("steady.stop")
 	stateKey    = attribute.Key("steady.breaker.state")
 	quotaKey    = attribute.Key("steady.quota.name")
-	sharedKey   = attribute.Key("steady.limiter.shared")
+	sharedKey   = attribute.Key("steady.shared_limiter.up")
 	queueKey    = attribute.Key("steady.queue.name")
 	attemptsKey = attribute.Key("steady.attempts")
 	queuedKey   = attribute.Key("steady.queued.duration")

@@ -16,14 +16,14 @@ import (
 // [transport.WithHooks].
 func (t *Telemetry) Hooks() transport.Hooks {
 	return transport.Hooks{
-		Attempt:       t.onAttempt,
-		Retry:         t.onRetry,
-		GaveUp:        t.onGaveUp,
-		Throttled:     t.onThrottled,
-		Refused:       t.onRefused,
-		BreakerChange: t.onBreakerChange,
-		QuotaLearned:  t.onQuotaLearned,
-		LimiterChange: t.onLimiterChange,
+		Attempt:             t.onAttempt,
+		Retry:               t.onRetry,
+		GaveUp:              t.onGaveUp,
+		Throttled:           t.onThrottled,
+		Refused:             t.onRefused,
+		BreakerChange:       t.onBreakerChange,
+		QuotaLearned:        t.onQuotaLearned,
+		SharedLimiterChange: t.onLimiterChange,
 	}
 }
 
@@ -91,8 +91,8 @@ func (t *Telemetry) onQuotaLearned(ctx context.Context, e transport.QuotaEvent) 
 	event(ctx, "steady.quota_learned", e.Host, a, limitKey.Int(e.Limit), windowKey.Float64(e.Window.Seconds()))
 }
 
-func (t *Telemetry) onLimiterChange(ctx context.Context, e transport.LimiterEvent) {
+func (t *Telemetry) onLimiterChange(ctx context.Context, e transport.SharedLimiterEvent) {
 	a := attrs{sharedKey.Bool(e.Err == nil)}
 	t.limiterChanges.Add(ctx, 1, t.labels("", a))
-	event(ctx, "steady.limiter_change", "", a)
+	event(ctx, "steady.shared_limiter_change", "", a)
 }

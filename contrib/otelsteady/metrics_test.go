@@ -189,9 +189,9 @@ func TestAHostListedWithItsDefaultPortIsNamed(t *testing.T) {
 func TestLosingTheSharedLimiterIsCounted(t *testing.T) {
 	r := newRig(t, otelsteady.Config{})
 	for _, err := range []error{errors.New("down"), nil, errors.New("down again")} {
-		r.Hooks().LimiterChange(t.Context(), transport.LimiterEvent{Err: err})
+		r.Hooks().SharedLimiterChange(t.Context(), transport.SharedLimiterEvent{Err: err})
 	}
-	r.want("steady.limiter.changes", "steady.limiter.shared=false 2", "steady.limiter.shared=true 1")
+	r.want("steady.shared_limiter.changes", "steady.shared_limiter.up=false 2", "steady.shared_limiter.up=true 1")
 }
 
 func TestABadConfigNamesItsField(t *testing.T) {

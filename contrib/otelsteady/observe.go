@@ -41,41 +41,41 @@ func (t *Telemetry) Observe(snapshot func() transport.Snapshot) (metric.Registra
 }
 
 func (l levels) observe(o metric.Observer, s transport.Snapshot) {
-	report := func(level metric.Float64Observable, value float64, q transport.Queue, a attrs) {
+	report := func(level metric.Float64Observable, value float64, q transport.QueueStatus, a attrs) {
 		o.ObserveFloat64(level, value, l.labels(q.Host, a.text(scopeKey, q.Scope)))
 	}
-	queue := func(name string, q transport.Queue) {
+	queue := func(name string, q transport.QueueStatus) {
 		report(l.waiting, float64(q.Waiting), q, attrs{queueKey.String(name)})
 	}
 	for _, b := range s.Breakers {
-		queue("breaker", b.Queue)
+		queue("breaker", b.QueueStatus)
 		// Every state is reported, so that an alert on "open" sees it fall to zero.
 		for _, state := range []transport.BreakerState{transport.BreakerClosed, transport.BreakerOpen, transport.BreakerHalfOpen} {
 			n := 0.0
 			if state == b.State {
 				n = 1
 			}
-			report(l.breakers, n, b.Queue, attrs{stateKey.String(string(state))})
+			report(l.breakers, n, b.QueueStatus, attrs{stateKey.String(string(state))})
 		}
 	}
 	for _, q := range s.Quotas {
-		queue("quota", q.Queue)
+		queue("quota", q.QueueStatus)
 		if q.Rate > 0 {
-			report(l.quotaRate, q.Rate, q.Queue, attrs{}.text(quotaKey, l.quotas.bound(q.Name)))
+			report(l.quotaRate, q.Rate, q.QueueStatus, attrs{}.text(quotaKey, l.quotas.bound(q.Name)))
 		}
-		if !q.ResetAt.IsZero() {
-			report(l.remaining, float64(q.Remaining), q.Queue, attrs{}.text(quotaKey, l.quotas.bound(q.Name)))
+		if q.Remaining != nil {
+			report(l.remaining, float64(*q.Remaining), q.QueueStatus, attrs{}.text(quotaKey, l.quotas.bound(q.Name)))
 		}
 	}
 	for _, r := range s.RateLimits {
-		queue("rate_limit", r.Queue)
-		report(l.rate, r.Rate, r.Queue, nil)
+		queue("rate_limit", r.QueueStatus)
+		report(l.rate, r.Rate, r.QueueStatus, nil)
 	}
 	for _, c := range s.Concurrency {
-		queue("concurrency", c.Queue)
-		report(l.inFlight, float64(c.InFlight), c.Queue, nil)
+		queue("concurrency", c.QueueStatus)
+		report(l.inFlight, float64(c.InFlight), c.QueueStatus, nil)
 		if c.Max > 0 {
-			report(l.slots, float64(c.Max), c.Queue, nil)
+			report(l.slots, float64(c.Max), c.QueueStatus, nil)
 		}
 	}
 }

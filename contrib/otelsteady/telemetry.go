@@ -73,7 +73,7 @@ func New(cfg Config) (*Telemetry, error) {
 		throttled:      m.counter("steady.throttled", "{response}", "Answers that were throttled or said the quota was spent."),
 		refused:        m.counter("steady.refused", "{attempt}", "Attempts that a breaker, a limit or a queue kept from being sent."),
 		breakerChanges: m.counter("steady.breaker.changes", "{change}", "Changes of a breaker's state, by the new state."),
-		limiterChanges: m.counter("steady.limiter.changes", "{change}", "Losses of the shared limiter, and its returns."),
+		limiterChanges: m.counter("steady.shared_limiter.changes", "{change}", "Losses of the shared limiter, and its returns."),
 		queued:         m.seconds("steady.queued.duration", "An attempt's wait for slots, limits, holds and breakers."),
 		backoff:        m.seconds("steady.backoff.duration", "The delay chosen before a retry."),
 	}

@@ -6,11 +6,11 @@
 //	if err != nil {
 //		return err
 //	}
-//	rt, err := transport.New(nil, p, transport.WithLimiter(limiter))
+//	rt, err := transport.New(nil, p, transport.WithSharedLimiter(limiter))
 //
 // Each attempt costs one round trip, which books its turn. While Redis is down or
 // slow, a replica keeps to its own share of each limit, and it rejoins by itself.
-// [transport.Hooks.LimiterChange] reports both moves.
+// [transport.Hooks.SharedLimiterChange] reports both moves.
 //
 // The repository's docs/fleet.md has the format of the keys, and measurements.
 package redisquota

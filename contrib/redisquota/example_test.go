@@ -24,8 +24,8 @@ func Example() {
 
 	p := policy.Default()
 	p.RateLimit.Rate, p.RateLimit.Burst = 25, 25 // for the whole fleet
-	rt, err := transport.New(nil, p, transport.WithLimiter(limiter), transport.WithHooks(transport.Hooks{
-		LimiterChange: func(_ context.Context, e transport.LimiterEvent) {
+	rt, err := transport.New(nil, p, transport.WithSharedLimiter(limiter), transport.WithHooks(transport.Hooks{
+		SharedLimiterChange: func(_ context.Context, e transport.SharedLimiterEvent) {
 			log.Println("shared limiter:", e.Err) // nil: Redis is back
 		},
 	}))

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/steady-go/steady/contrib/redisquota"
+	"github.com/steady-go/steady/transport"
 )
 
 // unused is never dialled. It is a number so that the client looks up no name.
@@ -104,7 +105,7 @@ func TestLocalShareDividesByTheGuess(t *testing.T) {
 
 func TestLocalShareObeysHoldsAndMaxWait(t *testing.T) {
 	onHungRedis(t, redisquota.Config{Replicas: 1}, func(t *testing.T, l *redisquota.Limiter, _ *atomic.Int32) {
-		if err := l.Hold(t.Context(), host, "q", 3*hour); err == nil {
+		if err := l.Hold(t.Context(), transport.Hold{Host: host, Quota: "q", For: 3 * hour}); err == nil {
 			t.Error("Hold hid that Redis hangs")
 		}
 		c := claim(hourly("host", 1))

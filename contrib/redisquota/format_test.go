@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/steady-go/steady/transport"
 )
 
 // A failure in this file means that replicas of two releases would no longer
@@ -34,7 +36,7 @@ func TestWritesFormatV1(t *testing.T) {
 	const name = "a {user's}\n\xff text"
 	l, c := replica(t, rdb), claim(hourly(name, 5))
 	c.Quota = name
-	must(t, l.Hold(ctx, host, name, hour))
+	must(t, l.Hold(ctx, transport.Hold{Host: host, Quota: name, For: hour}))
 	wantHours(t, l, c, 1, 1)
 	now := rdb.Time(ctx).Val()
 

@@ -30,7 +30,7 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// A Limiter is a [transport.Limiter] on Redis. It counts as one replica, so make
+// A Limiter is a [transport.SharedLimiter] on Redis. It counts as one replica, so make
 // one for each process; any number of transports may use it. It is safe for
 // concurrent use, runs no goroutine at rest, and needs no closing.
 //
@@ -43,7 +43,7 @@ type Limiter struct {
 	local *local
 }
 
-var _ transport.Limiter = (*Limiter)(nil)
+var _ transport.SharedLimiter = (*Limiter)(nil)
 
 // New returns a Limiter that uses client: a single node's, a Sentinel's or a
 // Cluster's. It does not contact Redis, so a service can start while Redis is
@@ -66,7 +66,7 @@ func New(client redis.Scripter, cfg Config) (*Limiter, error) {
 	}, nil
 }
 
-// Reserve implements [transport.Limiter]. With an error, the Grant comes from
+// Reserve implements [transport.SharedLimiter]. With an error, the Grant comes from
 // this replica's local share. A limit whose Count or Per is not positive is no
 // limit.
 func (l *Limiter) Reserve(ctx context.Context, claim transport.Claim) (transport.Grant, error) {
@@ -91,14 +91,14 @@ func (l *Limiter) Reserve(ctx context.Context, claim transport.Claim) (transport
 	return answer.Grant, nil
 }
 
-// Hold implements [transport.Limiter]. With an error, the hold may apply to this
+// Hold implements [transport.SharedLimiter]. With an error, the hold may apply to this
 // replica alone.
-func (l *Limiter) Hold(ctx context.Context, host, quota string, d time.Duration) error {
+func (l *Limiter) Hold(ctx context.Context, hold transport.Hold) error {
+	host, quota, d := hold.Host, hold.Quota, min(hold.For, longest)
 	_, err := l.link.state()
 	if quota == "" || d <= 0 {
 		return err
 	}
-	d = min(d, longest)
 	l.local.hold(name{host, quota}, d)
 	if err == nil {
 		_, err = l.link.ask(ctx, request{Claim: transport.Claim{Host: host, Quota: quota}, newHold: d}, longest)

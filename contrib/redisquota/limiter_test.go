@@ -65,8 +65,8 @@ func TestClaimPastMaxWaitBooksNothing(t *testing.T) {
 func TestHoldStopsEveryReplicaAndIsNeverShortened(t *testing.T) {
 	rdb := freshRedis(t)
 	a, b := replica(t, rdb), replica(t, rdb)
-	must(t, a.Hold(t.Context(), host, "q", 3*hour))
-	must(t, a.Hold(t.Context(), host, "q", hour))
+	must(t, a.Hold(t.Context(), transport.Hold{Host: host, Quota: "q", For: 3 * hour}))
+	must(t, a.Hold(t.Context(), transport.Hold{Host: host, Quota: "q", For: hour}))
 	g, err := b.Reserve(t.Context(), claim())
 	if err != nil || g.Hold.Round(hour) != 3*hour || g.Wait != g.Hold {
 		t.Errorf("got %+v, %v; want a hold and a wait of 3h", g, err)
@@ -76,7 +76,7 @@ func TestHoldStopsEveryReplicaAndIsNeverShortened(t *testing.T) {
 
 func TestBookingBeyondAHoldStopsNoOtherQuota(t *testing.T) {
 	l := replica(t, freshRedis(t))
-	must(t, l.Hold(t.Context(), host, "q", 150*time.Minute))
+	must(t, l.Hold(t.Context(), transport.Hold{Host: host, Quota: "q", For: 150 * time.Minute}))
 	c := claim(hourly("host", 1))
 	wantHours(t, l, c, 2.5)
 	c.Quota = "other"
@@ -145,7 +145,7 @@ func TestExtremeClaimsAreAnswered(t *testing.T) {
 	)
 	c.MaxWait = math.MaxInt64
 	wantHours(t, l, c, 0, 0)
-	must(t, l.Hold(t.Context(), host, "q", math.MaxInt64))
+	must(t, l.Hold(t.Context(), transport.Hold{Host: host, Quota: "q", For: math.MaxInt64}))
 	if g, err := l.Reserve(t.Context(), c); err != nil || g.Wait < 40*365*24*hour {
 		t.Errorf("got %+v, %v; want a wait of decades", g, err)
 	}

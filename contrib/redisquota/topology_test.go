@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/steady-go/steady/contrib/redisquota/internal/redisserver"
+	"github.com/steady-go/steady/transport"
 )
 
 func TestSharesOnACluster(t *testing.T) {
@@ -26,7 +27,7 @@ func TestSharesOnACluster(t *testing.T) {
 	// Even one node refuses a script whose keys lie in different slots.
 	c := claim(hourly("{a}", 2), hourly("{b}", 5))
 	c.Host = "}{"
-	must(t, replica(t, rdb).Hold(t.Context(), c.Host, c.Quota, hour))
+	must(t, replica(t, rdb).Hold(t.Context(), transport.Hold{Host: c.Host, Quota: c.Quota, For: hour}))
 	wantHours(t, replica(t, rdb), c, 1, 1)
 	wantHours(t, replica(t, rdb), c, 2)
 }

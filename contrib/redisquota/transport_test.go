@@ -18,7 +18,7 @@ import (
 
 // caller returns a func that makes one call to url through a new replica, with a minute to spare.
 func caller(t *testing.T, url string, rdb *redis.Client, limit policy.RateLimit, opts ...transport.Option) func(apiKey string) error {
-	rt, err := transport.New(nil, policy.Policy{Settings: policy.Settings{RateLimit: limit}}, append(opts, transport.WithLimiter(replica(t, rdb)))...)
+	rt, err := transport.New(nil, policy.Policy{Settings: policy.Settings{RateLimit: limit}}, append(opts, transport.WithSharedLimiter(replica(t, rdb)))...)
 	must(t, err)
 	return func(apiKey string) error {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -70,7 +70,7 @@ func TestOneReplicas429PausesOthersWithTheSameKey(t *testing.T) {
 func TestCallsSucceedThroughAnOutageAndTheHookHearsOfIt(t *testing.T) {
 	server := startRedis(t)
 	var down []bool
-	hooks := transport.Hooks{LimiterChange: func(_ context.Context, e transport.LimiterEvent) { down = append(down, e.Err != nil) }}
+	hooks := transport.Hooks{SharedLimiterChange: func(_ context.Context, e transport.SharedLimiterEvent) { down = append(down, e.Err != nil) }}
 	rdb := connect(t, redis.Options{Addr: server.Addr, MaxRetries: -1, DialerRetries: 1})
 	call := caller(t, serve(t, http.NotFound), rdb, policy.RateLimit{Rate: 100}, transport.WithHooks(hooks))
 	must(t, call("k"))

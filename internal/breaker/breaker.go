@@ -54,6 +54,7 @@ type Breaker struct {
 	failedAt time.Time
 	probeAt  time.Time // when the next probe may go
 	probe    uint64    // numbers the latest probe
+	lostAt   time.Time // when a probe last used up its caller's attempts
 	waiters  waiters
 	arrivals uint64
 
@@ -71,6 +72,7 @@ type Pass struct {
 	// Opened is closed when the breaker next opens.
 	Opened       <-chan struct{}
 	epoch, probe uint64
+	lastChance   bool
 }
 
 // A Result is how an attempt counts.
@@ -99,10 +101,13 @@ func (b *Breaker) Done(p Pass, r Result, changed Listener) bool {
 			b.open(changed)
 		}
 	case r == Failure:
+		if p.lastChance {
+			b.lostAt = time.Now()
+		}
 		b.open(changed)
 	case r == Healthy:
 		b.epoch++
-		b.counts, b.streak = nil, 0
+		b.counts, b.streak, b.lostAt = nil, 0, time.Time{}
 		b.enter(Closed, changed)
 		b.waiters.wake(func(*waiter) bool { return true })
 	case p.probe == b.probe: // it told us nothing, so the next may go

@@ -5,14 +5,22 @@ import (
 	"time"
 )
 
+// A caller on its last chance holds back from being the probe for half of the wait
+// that it has left, up to these: from its arrival, and again from the loss of
+// another such caller.
+const (
+	firstHoldBack = time.Minute
+	laterHoldBack = 4 * time.Minute
+)
+
 // A Caller asks to pass a breaker that is not closed.
 type Caller struct {
 	// Until is when it stops waiting.
 	Until time.Time
 	// AttemptsLeft ranks it: the caller with the most is the probe.
 	AttemptsLeft int
-	// NoProbeBefore keeps it from being the probe until then.
-	NoProbeBefore time.Time
+	// LastChance says that it has failed before, and is lost if it fails again.
+	LastChance bool
 	// ProbeTime is how long its probe may take before another goes too. The
 	// breaker allows at least its window and its cooldown.
 	ProbeTime time.Duration
@@ -34,7 +42,10 @@ func (b *Breaker) Try() (Pass, bool) {
 func (b *Breaker) Wait(c Caller) (p Pass, retryAt time.Time, ok bool) {
 	b.mu.Lock()
 	b.arrivals++
-	w := &waiter{left: c.AttemptsLeft, notBefore: c.NoProbeBefore, until: c.Until, arrival: b.arrivals, index: -1}
+	w := &waiter{left: c.AttemptsLeft, until: c.Until, arrival: b.arrivals, index: -1}
+	if c.LastChance {
+		w.notBefore = w.holdBack(time.Now(), firstHoldBack)
+	}
 	defer func() {
 		b.waiters.remove(w)
 		b.mu.Unlock()
@@ -43,6 +54,9 @@ func (b *Breaker) Wait(c Caller) (p Pass, retryAt time.Time, ok bool) {
 		now, config := time.Now(), b.config.Load()
 		first := len(b.waiters) == 0 || !b.waiters[0].before(w)
 		turn := later(b.probeAt, w.notBefore)
+		if c.LastChance && !b.lostAt.IsZero() {
+			turn = later(turn, w.holdBack(b.lostAt, laterHoldBack))
+		}
 		switch {
 		case present && b.state == Closed:
 			return Pass{Opened: b.opened, epoch: b.epoch}, time.Time{}, true
@@ -50,7 +64,7 @@ func (b *Breaker) Wait(c Caller) (p Pass, retryAt time.Time, ok bool) {
 			b.probe++
 			b.probeAt = now.Add(max(c.ProbeTime, config.Window, config.Cooldown))
 			b.enter(HalfOpen, c.Changed)
-			return Pass{Opened: b.opened, epoch: b.epoch, probe: b.probe}, time.Time{}, true
+			return Pass{Opened: b.opened, epoch: b.epoch, probe: b.probe, lastChance: c.LastChance}, time.Time{}, true
 		case b.state == Open && (!present || w.until.Before(b.probeAt)):
 			return Pass{}, later(b.probeAt, now), false
 		case !present || !now.Before(w.until):
@@ -98,6 +112,10 @@ type waiter struct {
 	arrival          uint64
 	woken            chan struct{}
 	index            int // in the heap, or -1
+}
+
+func (w *waiter) holdBack(from time.Time, most time.Duration) time.Time {
+	return from.Add(min(w.until.Sub(from)/2, most))
 }
 
 // before reports whether w makes a better probe than other.

@@ -77,7 +77,7 @@ func judge(a classify.Attempt) classify.Verdict {
 	case status == http.StatusTooManyRequests || info.HasRetryAfter || namesSecondaryLimit(a.Peek()):
 		v.Reason = "secondary_limit"
 	default:
-		return classify.Default(a)
+		return classify.Verdict{Outcome: classify.Permanent, Reason: "forbidden"}
 	}
 	if _, hinted := info.Wait(); !hinted {
 		// GitHub asks for a minute, and longer each time: here 1, 2, then 4.

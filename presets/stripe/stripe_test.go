@@ -84,8 +84,8 @@ func TestARouteForTheWholeHostDoesNotRetryAnOAuthCode(t *testing.T) {
 	api := pt.New(t, p, pt.Script())
 	req := api.Request(t.Context(), "POST /oauth/token", nil)
 	req.URL.Host = "connect.stripe.com"
-	if _, s, err := api.Explain(req); err != nil || s.Retry.MaxAttempts > 1 {
-		t.Errorf("got %d attempts, %v", s.Retry.MaxAttempts, err)
+	if e, err := api.Explain(req); err != nil || e.Settings.Retry.MaxAttempts > 1 {
+		t.Errorf("got %d attempts, %v", e.Settings.Retry.MaxAttempts, err)
 	}
 }
 

@@ -27,7 +27,7 @@ func runReplica(api, addr string, jobs int) error {
 		if err != nil {
 			return err
 		}
-		cfg.Options = []transport.Option{transport.WithLimiter(limiter)}
+		cfg.Options = []transport.Option{transport.WithSharedLimiter(limiter)}
 	}
 	client, err := geekflare.NewClient(cfg)
 	if err != nil {

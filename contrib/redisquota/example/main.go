@@ -59,7 +59,7 @@ func replica(redisAddr, baseURL string) error {
 	}
 	client, err := geekflare.NewClient(geekflare.Config{
 		APIKey: "example", Plan: geekflare.Growth, BaseURL: baseURL,
-		Options: []transport.Option{transport.WithLimiter(limiter)},
+		Options: []transport.Option{transport.WithSharedLimiter(limiter)},
 	})
 	if err != nil {
 		return err
