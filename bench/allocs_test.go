@@ -18,7 +18,7 @@ func TestHotPathsStayWithinTheirAllocations(t *testing.T) {
 			limit := 1.0
 			switch {
 			case s.Name == "geekflare": // it also copies the request and its headers, to add the key
-				limit = 11
+				limit = 9
 			case s.AllLayers:
 				limit = 8
 			case s.Failures > 0:

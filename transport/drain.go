@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steady-go/steady/internal/alarm"
 	"github.com/steady-go/steady/policy"
 )
 
@@ -24,14 +25,13 @@ var errDrained = fmt.Errorf("the rest of the body was dropped to make way for a 
 // A drainer reads and closes a failed response before a retry. That frees its
 // connection, and keeps the body for the caller in case the retry is refused.
 type drainer struct {
-	data  []byte
-	err   error // what ended the reading
-	timer *time.Timer
-	abort func() // closeBody, bound once
-	fired bool   // a timer may still run abort, so the drainer is not recycled
+	data []byte
+	err  error // what ended the reading
 
-	mu   sync.Mutex
-	body io.Closer
+	mu    sync.Mutex
+	body  io.Closer // until somebody closes it
+	began time.Time
+	alarm *alarm.Alarm
 }
 
 func (c *call) drain(resp *http.Response) {
@@ -39,14 +39,13 @@ func (c *call) drain(resp *http.Response) {
 	if resp.Body == http.NoBody {
 		return
 	}
-	if c.drainer == nil || c.drainer.fired {
+	if c.drainer == nil {
 		c.drainer = new(drainer)
-		c.drainer.abort = c.drainer.closeBody
 	}
 	if resp.Uncompressed && c.timeout == (policy.Timeout{}) {
-		c.drainer.read(detach(resp.Body))
+		c.drainer.read(detach(resp.Body), c.clock())
 	} else {
-		c.drainer.read(resp.Body)
+		c.drainer.read(resp.Body, c.clock())
 	}
 	c.timePassed()
 }
@@ -75,15 +74,10 @@ func (d detached) Close() error {
 	return d.PipeReader.Close()
 }
 
-func (d *drainer) read(body io.ReadCloser) {
+func (d *drainer) read(body io.ReadCloser, now time.Time) {
 	d.mu.Lock()
-	d.body = body
+	d.body, d.began, d.alarm = body, now, alarm.New(d, now, drainTime)
 	d.mu.Unlock()
-	if d.timer == nil {
-		d.timer = time.AfterFunc(drainTime, d.abort)
-	} else {
-		d.timer.Reset(drainTime)
-	}
 	d.data, d.err = d.data[:0], nil
 	for open := true; d.err == nil; {
 		if !open || len(d.data) >= drainBytes {
@@ -100,19 +94,33 @@ func (d *drainer) read(body io.ReadCloser) {
 			d.mu.Unlock()
 		}
 	}
-	if !d.timer.Stop() {
-		d.fired, d.err = true, errDrained
+	d.mu.Lock()
+	d.alarm.Release()
+	inTime := d.body != nil
+	d.body, d.alarm = nil, nil
+	d.mu.Unlock()
+	if inTime {
+		body.Close()
+	} else {
+		d.err = errDrained
 	}
-	d.closeBody()
 }
 
-func (d *drainer) closeBody() {
+// Ring implements [alarm.Listener]. It closes a body that is taking too long.
+func (d *drainer) Ring(a *alarm.Alarm) {
+	var late io.Closer
 	d.mu.Lock()
-	body := d.body
-	d.body = nil
+	if a == d.alarm {
+		now := time.Now()
+		if left := drainTime - now.Sub(d.began); left > 0 {
+			a.Set(now, left)
+		} else {
+			late, d.body = d.body, nil
+		}
+	}
 	d.mu.Unlock()
-	if body != nil {
-		body.Close()
+	if late != nil {
+		late.Close()
 	}
 }
 
@@ -127,12 +135,11 @@ type tail struct{ err error }
 
 func (e tail) Read([]byte) (int, error) { return 0, e.err }
 
-// recycle returns d if another call can use it. The timer is not kept: one that
-// was made in a synctest bubble must not be used outside it.
+// recycle returns d if another call can use it.
 func (d *drainer) recycle() *drainer {
-	if d == nil || d.fired || cap(d.data) > keepBuffer {
+	if d == nil || d.alarm != nil || cap(d.data) > keepBuffer { // a panic in Read leaves the alarm set
 		return nil
 	}
-	d.timer, d.err = nil, nil
+	d.err = nil
 	return d
 }

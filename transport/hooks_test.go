@@ -182,7 +182,7 @@ func TestLogHoldsNoQueryUserinfoOrKey(t *testing.T) {
 func TestSnapshotShowsBreakersQuotasAndQueuesAsJSON(t *testing.T) {
 	const want = `{"breakers":[{"host":"h","waiting":0,"state":"open","consecutive":1,"retry_at":"2000-01-01T00:00:05Z"},` +
 		`{"host":"z","waiting":0,"state":"closed","consecutive":0}],` +
-		`"quotas":[{"host":"h","waiting":0,"credential":"DIGEST","limit":100,"reset_at":"2000-01-01T00:00:30Z","held_until":"2000-01-01T00:00:30Z","in_flight":0},` +
+		`"quotas":[{"host":"h","waiting":0,"credential":"DIGEST","limit":100,"remaining":0,"reset_at":"2000-01-01T00:00:30Z","held_until":"2000-01-01T00:00:30Z","in_flight":0},` +
 		`{"host":"z","waiting":2,"in_flight":1}],` +
 		`"rate_limits":[{"host":"h","waiting":0,"rate":100,"burst":1},{"host":"z","waiting":2,"rate":100,"burst":1}],` +
 		`"concurrency":[{"host":"h","waiting":0,"max":1,"in_flight":0},{"host":"z","waiting":2,"max":1,"in_flight":1}]}`

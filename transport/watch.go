@@ -8,13 +8,15 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/steady-go/steady/internal/alarm"
 )
 
 // A watch enforces the timeouts on one attempt, from sending until the response
 // body ends. It is the attempt's context, and its response body too.
 //
-// One timer serves all three timeouts. Progress does not touch it: when it fires
-// it looks at the clock, and sets itself again if nothing is due. Idle time runs
+// One alarm serves all three timeouts. Progress does not touch it: when it rings
+// the watch looks at the clock, and sets it again if nothing is due. Idle time runs
 // only while somebody waits on the server, so a caller who reads slowly is never
 // cut, and a body that is never read or closed leaves no timer running.
 type watch struct {
@@ -29,8 +31,8 @@ type watch struct {
 	limit    timeoutError
 
 	mu      sync.Mutex
-	timer   *time.Timer
-	due     time.Duration // when the timer fires, or never
+	alarm   *alarm.Alarm  // until the watch is over
+	due     time.Duration // the alarm rings by then, or never
 	since   time.Duration // the last progress, or never while nobody waits
 	over    bool
 	closed  bool
@@ -71,7 +73,7 @@ func (w *watch) Deadline() (time.Time, bool) {
 func (w *watch) Err() error {
 	err := w.Context.Err()
 	if err != nil {
-		if _, ours := context.Cause(w.Context).(*timeoutError); ours { //nolint:errorlint // set by check, never wrapped
+		if _, ours := context.Cause(w.Context).(*timeoutError); ours { //nolint:errorlint // set by Ring, never wrapped
 			return context.DeadlineExceeded
 		}
 	}
@@ -86,21 +88,22 @@ func (w *watch) idleAt() time.Duration {
 	return w.since + w.idle
 }
 
-// arm makes sure that the timer fires by the next time that something is due.
+// arm makes sure that the alarm rings by the next time that something is due.
 func (w *watch) arm(now time.Duration) {
 	next := min(w.deadline, w.idleAt())
 	if next >= w.due {
 		return
 	}
 	w.due = next
-	if w.timer == nil {
-		w.timer = time.AfterFunc(next-now, w.check)
+	if w.alarm == nil {
+		w.alarm = alarm.New(w, w.start.Add(now), next-now)
 	} else {
-		w.timer.Reset(next - now)
+		w.alarm.Set(w.start.Add(now), next-now)
 	}
 }
 
-func (w *watch) check() {
+// Ring implements [alarm.Listener].
+func (w *watch) Ring(*alarm.Alarm) {
 	w.mu.Lock()
 	now := w.now()
 	w.due = never
@@ -161,8 +164,9 @@ func (w *watch) end() *timeoutError {
 
 func (w *watch) stop() {
 	w.over, w.since = true, never
-	if w.timer != nil {
-		w.timer.Stop()
+	if w.alarm != nil {
+		w.alarm.Release()
+		w.alarm = nil
 	}
 }
 
