@@ -154,7 +154,9 @@ func TestGoSnippetsCompile(t *testing.T) {
 	}
 	overlay, _ := json.Marshal(map[string]map[string]string{"Replace": files})
 	args := append([]string{"build", "-gcflags=-e", "-overlay", write("overlay.json", string(overlay))}, packages...)
-	out, err := exec.Command("go", args...).CombinedOutput()
+	build := exec.Command("go", args...)
+	build.Env = append(os.Environ(), "GOWORK="+filepath.Join(here, "..", "go.work")) // some snippets use the other modules
+	out, err := build.CombinedOutput()
 	if err != nil && len(out) == 0 {
 		t.Fatal(err)
 	}
