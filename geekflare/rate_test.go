@@ -72,7 +72,8 @@ func TestAuditsNeverStarveLookups(t *testing.T) {
 			var wg sync.WaitGroup
 			wg.Go(func() { batch(t, r, "/lighthouse", 100) })
 			synctest.Wait()
-			between(t, "five lookups", batch(t, r, "/dnsrecord", 5), 0, 3*time.Second)
+			// The two queues take turns as they wake, so lookups get at least one place in each second's burst.
+			between(t, "five lookups", batch(t, r, "/dnsrecord", 5), 0, 5*time.Second)
 			wg.Wait()
 		})
 	}
