@@ -22,10 +22,9 @@ type Listener interface{ Ring(*Alarm) }
 // call. So a released alarm is left running, and its next user takes it as it is
 // if it is due soon enough. With nobody listening it goes off once, to no effect.
 type Alarm struct {
-	// recycled is false in a synctest bubble, whose timers must not leave it.
+	mu sync.Mutex
+	// recycled is false once it is set in a synctest bubble, whose timers and times must not leave it.
 	recycled bool
-
-	mu       sync.Mutex
 	timer    *time.Timer
 	setAt    time.Time
 	after    time.Duration // from setAt; zero: the timer is not running
@@ -37,7 +36,7 @@ var spare = sync.Pool{New: func() any { return &Alarm{recycled: true} }}
 // New returns an alarm that rings l within d of now, which is a reading of [time.Now].
 func New(l Listener, now time.Time, d time.Duration) *Alarm {
 	var a *Alarm
-	if now == now.Round(0) { //nolint:staticcheck // == asks for the monotonic reading, which a bubble's clock lacks
+	if inBubble(now) {
 		a = new(Alarm)
 	} else {
 		a = spare.Get().(*Alarm)
@@ -47,6 +46,10 @@ func New(l Listener, now time.Time, d time.Duration) *Alarm {
 	a.set(now, d)
 	a.mu.Unlock()
 	return a
+}
+
+func inBubble(now time.Time) bool {
+	return now == now.Round(0) //nolint:staticcheck // == asks for the monotonic reading, which a bubble's clock lacks
 }
 
 // Set has the alarm ring within d of now.
@@ -60,10 +63,12 @@ func (a *Alarm) set(now time.Time, d time.Duration) {
 	if a.after > 0 && a.after-now.Sub(a.setAt) <= d {
 		return
 	}
-	if a.recycled {
+	a.setAt = time.Now() // now may be old, and the next user relies on when this rings
+	d -= a.setAt.Sub(now)
+	if a.recycled = a.recycled && !inBubble(a.setAt); a.recycled {
 		d = min(d, horizon)
 	}
-	a.setAt, a.after = now, max(d, 1)
+	a.after = max(d, 1)
 	if a.timer == nil {
 		a.timer = time.AfterFunc(d, a.ring)
 	} else {
@@ -85,8 +90,9 @@ func (a *Alarm) ring() {
 func (a *Alarm) Release() {
 	a.mu.Lock()
 	a.listener = nil
+	recycled := a.recycled
 	a.mu.Unlock()
-	if a.recycled {
+	if recycled {
 		spare.Put(a)
 	} else {
 		a.timer.Stop()

@@ -82,3 +82,33 @@ func TestAlarmsDoNotCrossIntoOrOutOfABubble(t *testing.T) {
 		})
 	}
 }
+
+func TestAlarmCountsFromTheReadingThatItIsGiven(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		s := &sleeper{until: began.Add(5 * time.Second), woken: make(chan struct{})}
+		time.Sleep(4 * time.Second)
+		s.mu.Lock()
+		s.alarm = alarm.New(s, began, 5*time.Second)
+		s.mu.Unlock()
+		<-s.woken
+		if took := time.Since(began); took != 5*time.Second {
+			t.Errorf("rang after %v", took)
+		}
+	})
+}
+
+func TestAlarmThatWasCarriedIntoABubbleIsNotRecycled(t *testing.T) {
+	for range 20 {
+		s := start(time.Hour)
+		synctest.Test(t, func(*testing.T) {
+			s.alarm.Set(time.Now(), time.Hour)
+			s.stop()
+		})
+		select {
+		case <-start(time.Millisecond).woken:
+		case <-time.After(4 * time.Second):
+			t.Fatal("an alarm did not ring")
+		}
+	}
+}
