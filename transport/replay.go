@@ -24,6 +24,7 @@ func (c *call) loadBody(req *http.Request) (err error) {
 		err = errConsumed
 	case hasBody(req):
 		req.Body, err = req.GetBody()
+		c.timePassed()
 	}
 	return err
 }

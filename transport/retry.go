@@ -37,6 +37,7 @@ type retryStage struct {
 func (s *retryStage) send(c *call) result {
 	if len(c.opts.retry) > 0 {
 		changed, err := (&options{retry: c.opts.retry}).apply(policy.Settings{Retry: s.Retry})
+		c.timePassed()
 		if err != nil {
 			return c.invalid("WithRetry", err)
 		}

@@ -25,6 +25,7 @@ func (s *timeoutStage) send(c *call) result {
 	t := s.limits
 	if len(c.opts.timeout) > 0 {
 		changed, err := (&options{timeout: c.opts.timeout}).apply(policy.Settings{Timeout: t})
+		c.timePassed()
 		if err != nil {
 			return c.invalid("WithTimeout", err)
 		}

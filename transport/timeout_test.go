@@ -261,3 +261,32 @@ func TestCallersDeadlineCountsAgainstTheServerAfterASecond(t *testing.T) {
 		})
 	}
 }
+
+func TestTimeInGetBodyCountsTowardTotalAndNotAttempt(t *testing.T) {
+	for limits, want := range map[policy.Timeout]time.Duration{
+		{Total: 10 * time.Second}:  10 * time.Second,
+		{Total: 5 * time.Second}:   8 * time.Second,
+		{Attempt: 5 * time.Second}: 13 * time.Second,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var sent int
+			server := newStub(func(req *http.Request) (*http.Response, error) {
+				if sent++; sent == 1 {
+					return reply(http.StatusServiceUnavailable)(req)
+				}
+				return answerAfter(time.Hour, reply(http.StatusOK))(req)
+			})
+			twice := atOnce
+			twice.MaxAttempts = 2
+			req := newRequest(t.Context(), t, http.MethodPut, "https://h/", strings.NewReader("thing"))
+			req.GetBody = func() (io.ReadCloser, error) {
+				time.Sleep(8 * time.Second)
+				return io.NopCloser(strings.NewReader("thing")), nil
+			}
+			roundTrip(transport.Chain(server, transport.Retry(twice), transport.Timeout(limits)), req).lasted(t, want)
+			if late := want == 8*time.Second; late != (sent == 1) {
+				t.Errorf("%+v: sent %d times", limits, sent)
+			}
+		})
+	}
+}

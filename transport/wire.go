@@ -35,6 +35,12 @@ func (w *wire) send(c *call) result {
 	if err := c.loadBody(&a.req); err != nil {
 		return c.refuse(StopBody, "cannot replay the request body", err)
 	}
+	if hasBody(&a.req) {
+		if why := c.ended(); why != nil { // GetBody may be slow
+			a.req.Body.Close()
+			return c.abandon(why)
+		}
+	}
 
 	var t *tracer
 	recycle := false
