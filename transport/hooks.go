@@ -14,7 +14,8 @@ import (
 // caller of RoundTrip, and leaves no slot, probe or response behind.
 //
 // Attempt, and Throttled for a throttled answer, run before the attempt's slot is
-// freed, so they must not wait for another request to the same host.
+// freed, and SharedLimiterChange may run while its request heads a queue. So these
+// must not wait for another request to the same host or named scope.
 type Hooks struct {
 	// Attempt follows each attempt, when its headers or its error are in.
 	Attempt func(context.Context, AttemptEvent)

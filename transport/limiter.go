@@ -16,12 +16,15 @@ import (
 // happens, and be safe for concurrent use. An error never fails a call: it is
 // reported through [Hooks.SharedLimiterChange], and the Grant beside it is obeyed, so
 // that a limiter that has lost its server can fall back on a local share.
+//
+// The context has the request's values, and never ends: a hold concerns the other
+// processes, and the turn of a caller who leaves goes to the next. MaxWait says
+// how much time the caller has.
 type SharedLimiter interface {
 	// Reserve books one request against each of the claim's limits, after any
 	// hold on its quota. If the wait would pass claim.MaxWait it books nothing,
-	// and still returns the wait. It is called for each attempt, and again if a
-	// hold overtakes the booking. For requests under the same limits, a Transport
-	// waits out each booking before the next.
+	// and still returns the wait. It is called for each attempt that finds no
+	// turn booked already, and again if a hold or a new rate overtakes the booking.
 	Reserve(ctx context.Context, claim Claim) (Grant, error)
 	// Hold stops all requests under a quota, unless they are already stopped for longer.
 	Hold(ctx context.Context, hold Hold) error
@@ -31,6 +34,8 @@ type SharedLimiter interface {
 type Hold struct {
 	Host, Quota string
 	For         time.Duration
+	// MaxWait is the longest that the caller can wait. Zero: no bound.
+	MaxWait time.Duration
 }
 
 // A Claim is one request's wish to be sent. Its names are the same in every
@@ -44,6 +49,11 @@ type Claim struct {
 	Limits []Limit
 	// MaxWait is the longest that the caller can wait. It is positive.
 	MaxWait time.Duration
+	// Extra is how many more turns the limiter may book, within MaxWait, for
+	// requests that wait behind this one. It is zero unless the limiter's round
+	// trip is long for the rate. A limiter that ignores it admits one request under
+	// these limits for each round trip.
+	Extra int
 }
 
 // A Limit allows at most Count requests in any span of Per.
@@ -62,6 +72,8 @@ type Grant struct {
 	Wait time.Duration
 	// Hold is what is left of a hold on the claim's quota.
 	Hold time.Duration
+	// Extra has the wait for each further turn that was booked, in order.
+	Extra []time.Duration
 }
 
 // A fleet is a SharedLimiter, and whether its last word was an error.
@@ -71,14 +83,17 @@ type fleet struct {
 }
 
 func (l *fleet) note(c *call, err error) {
-	if c.ctx.Err() == nil && l.down.CompareAndSwap(err == nil, err != nil) {
+	if l.down.CompareAndSwap(err == nil, err != nil) {
 		c.reportLimiter(err)
 	}
 }
 
 func (l *fleet) hold(c *call, q *quota, d time.Duration) {
-	// The others must hear of it even if this caller has gone.
-	l.note(c, l.Hold(context.WithoutCancel(c.ctx), Hold{Host: c.host, Quota: q.sharedName(), For: d}))
+	hold := Hold{Host: c.host, Quota: q.sharedName(), For: d}
+	if !c.deadline.IsZero() {
+		hold.MaxWait = max(time.Until(c.deadline), 1)
+	}
+	l.note(c, l.Hold(context.WithoutCancel(c.ctx), hold))
 	c.timePassed()
 }
 
@@ -99,8 +114,10 @@ type booking struct {
 	quota *quota
 }
 
-func (b *booking) Reserve(l admit.Limits, within time.Duration) (wait, hold time.Duration) {
-	claim := Claim{Host: b.call.host, MaxWait: max(within, 1)}
+func (b *booking) Server() string { return b.call.host }
+
+func (b *booking) Reserve(l admit.Limits, extra int, within time.Duration) admit.Grant {
+	claim := Claim{Host: b.call.host, MaxWait: max(within, 1), Extra: extra}
 	if b.quota != nil {
 		claim.Quota = b.quota.sharedName()
 	}
@@ -114,7 +131,7 @@ func (b *booking) Reserve(l admit.Limits, within time.Duration) (wait, hold time
 		claim.Limits = append(claim.Limits, Limit{Name: b.rates.host.sharedName("rate"), Count: l.Host.Count, Per: l.Host.Per})
 	}
 	limiter := b.call.seg.limiter
-	grant, err := limiter.Reserve(b.call.ctx, claim)
+	grant, err := limiter.Reserve(context.WithoutCancel(b.call.ctx), claim)
 	limiter.note(b.call, err)
-	return min(grant.Wait, admit.Forever), min(grant.Hold, span(b.rates.MaxHold))
+	return admit.Grant{Wait: min(grant.Wait, admit.Forever), Hold: min(grant.Hold, span(b.rates.MaxHold)), Extra: grant.Extra}
 }

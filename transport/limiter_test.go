@@ -19,6 +19,9 @@ type memoryLimiter struct {
 	mu     sync.Mutex
 	next   map[string]time.Time // by host and name: when a limit is free, or a hold ends
 	claims []transport.Claim
+	holds  []transport.Hold
+	booked int
+	trip   time.Duration
 	fault  func() error
 }
 
@@ -26,7 +29,19 @@ func newMemoryLimiter() *memoryLimiter {
 	return &memoryLimiter{next: map[string]time.Time{}, fault: func() error { return nil }}
 }
 
-func (m *memoryLimiter) Reserve(_ context.Context, c transport.Claim) (transport.Grant, error) {
+func (m *memoryLimiter) Reserve(ctx context.Context, c transport.Claim) (transport.Grant, error) {
+	half := min(m.trip, c.MaxWait) / 2
+	time.Sleep(half)
+	grant, err := m.book(c)
+	select {
+	case <-ctx.Done():
+		return transport.Grant{}, ctx.Err()
+	case <-time.After(half):
+		return grant, err
+	}
+}
+
+func (m *memoryLimiter) book(c transport.Claim) (transport.Grant, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.claims = append(m.claims, c)
@@ -34,23 +49,32 @@ func (m *memoryLimiter) Reserve(_ context.Context, c transport.Claim) (transport
 		return transport.Grant{Wait: time.Second}, err
 	}
 	hold := max(time.Until(m.next["hold"+c.Host+c.Quota]), 0)
-	wait := hold
-	for _, l := range c.Limits {
-		wait = max(wait, time.Until(m.next[c.Host+l.Name]))
-	}
-	for _, l := range c.Limits {
-		if wait <= c.MaxWait {
+	var waits []time.Duration
+	for range 1 + c.Extra {
+		wait := hold
+		for _, l := range c.Limits {
+			wait = max(wait, time.Until(m.next[c.Host+l.Name]))
+		}
+		if wait > c.MaxWait {
+			if waits == nil {
+				waits = append(waits, wait)
+			}
+			break
+		}
+		for _, l := range c.Limits {
 			m.next[c.Host+l.Name] = time.Now().Add(wait + l.Per/time.Duration(l.Count))
 		}
+		waits = append(waits, wait)
+		m.booked++
 	}
-	return transport.Grant{Wait: wait, Hold: hold}, nil
+	return transport.Grant{Wait: waits[0], Hold: hold, Extra: waits[1:]}, nil
 }
 
 func (m *memoryLimiter) Hold(_ context.Context, h transport.Hold) error {
-	host, quota, d := h.Host, h.Quota, h.For
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.next["hold"+host+quota] = time.Now().Add(d)
+	m.holds = append(m.holds, h)
+	m.next["hold"+h.Host+h.Quota] = time.Now().Add(h.For)
 	return nil
 }
 
@@ -139,6 +163,15 @@ func TestBookingThatAHoldOvertakesIsMadeAgain(t *testing.T) {
 		a.sentAt("overtaken", 11.5)
 		if len(m.claims) != 4 {
 			t.Errorf("%d bookings for 3 attempts, want one more", len(m.claims))
+		}
+	})
+}
+
+func TestHoldSaysHowLongItsCallerCanWait(t *testing.T) {
+	withFleet(t, learning(), func(t *testing.T, a, _ *rig, m *memoryLimiter) {
+		a.getIn(a.within(3*time.Second), throttleFor+"10&after=1s")
+		if len(m.holds) != 1 || m.holds[0].MaxWait != 2*time.Second {
+			t.Errorf("holds = %v, want one with 2s to wait", m.holds)
 		}
 	})
 }

@@ -21,6 +21,7 @@ import (
 // A trial is random traffic under random policies, each in force for a while.
 type trial struct {
 	Fleet    bool
+	Trip     time.Duration // to the fleet's limiter, which a cancellation does not cut short
 	Policies []trialPolicy
 	Calls    []trialCall
 }
@@ -109,6 +110,9 @@ type trialRecord struct {
 }
 
 func newReferee(tr trial) *referee {
+	if !tr.Fleet {
+		tr.Trip = 0
+	}
 	r := &referee{trial: tr, records: make([]trialRecord, len(tr.Calls)), sent: map[string][]time.Time{}, inFlight: map[string]int{}}
 	paced, pools := true, 1
 	for i, p := range tr.Policies {
@@ -153,7 +157,7 @@ func (r *referee) arrive(req *http.Request, id int) trialAnswer {
 	r.require(r.inFlight[host] <= r.slots, "%d in flight to %s", r.inFlight[host], host)
 	r.sent[host] = append(r.sent[host], now)
 	for i, at := range r.sent[host] {
-		n, span := len(r.sent[host])-i, now.Sub(at)+2*time.Millisecond // the allowance for a late timer
+		n, span := len(r.sent[host])-i, now.Sub(at)+2*time.Millisecond+r.Trip // a late timer or booking is made up for
 		r.require(r.rate == 0 || float64(n) <= float64(r.burst)+r.rate*span.Seconds(), "%d sent to %s in %v", n, host, span)
 	}
 	answers := r.Calls[id].Answers
@@ -228,7 +232,7 @@ func (r *referee) call(t *testing.T, rt http.RoundTripper, id int) {
 	defer r.mu.Unlock()
 	r.require(x.Attempts == r.records[id].attempts, "call %d reports %d attempts, and made %d", id, x.Attempts, r.records[id].attempts)
 	r.require(c.Timeout == 0 || x.took <= c.Timeout, "call %d outlived its deadline", id)
-	r.require(c.CancelIn == 0 || x.took <= c.CancelIn, "call %d outlived its cancellation", id)
+	r.require(c.CancelIn == 0 || x.took <= c.CancelIn+r.Trip, "call %d outlived its cancellation", id)
 	r.require(x.took < 6*time.Hour, "call %d took %v", id, x.took)
 }
 
@@ -236,7 +240,8 @@ func (r *referee) call(t *testing.T, rt http.RoundTripper, id int) {
 func (r *referee) run(t *testing.T) {
 	var limiter transport.SharedLimiter
 	if r.Fleet {
-		limiter = newMemoryLimiter()
+		m := newMemoryLimiter()
+		limiter, m.trip = m, r.Trip
 	}
 	rt := newTransport(t, r, r.Policies[0].policy(), transport.WithSharedLimiter(limiter))
 	var all sync.WaitGroup
@@ -287,6 +292,7 @@ func TestInvariantsHoldUnderRandomPoliciesFaultsCancellationsAndReloads(t *testi
 	rapid.Check(t, func(draw *rapid.T) {
 		r := newReferee(trial{
 			Fleet:    oneOf(draw, false, false, true),
+			Trip:     oneOf(draw, 0, 2*time.Millisecond, 60*time.Millisecond),
 			Policies: rapid.SliceOfN(rapid.Custom(drawPolicy), 1, 3).Draw(draw, "policies"),
 			Calls:    rapid.SliceOfN(rapid.Custom(drawCall), 10, 60).Draw(draw, "calls"),
 		})

@@ -35,6 +35,7 @@ type Quota struct {
 
 	mu             sync.Mutex
 	holdLine, line line
+	stock          stock
 	waiting        int
 	config         *QuotaConfig
 	changed        chan struct{} // closed when the pacer's limit changes; made on demand

@@ -27,6 +27,7 @@ type Rate struct {
 	mu      sync.Mutex
 	line    line
 	lanes   lanes
+	stock   stock
 	waiting int
 	config  *RateConfig // the one that bucket follows
 	bucket  *rate.Limiter
@@ -71,13 +72,13 @@ func (r *Rate) follow(now time.Time) {
 	r.config = config
 }
 
-// take spends a token. For a caller who slept for it, it is dated when it fell
-// due, or each late timer would be added to the interval.
-func (r *Rate) take(now time.Time, slept bool) {
+// take spends a token. One that fell due within slack is dated then, or each
+// late timer would be added to the interval.
+func (r *Rate) take(now time.Time, slack time.Duration) {
 	if r.bucket == nil {
 		return
 	}
-	if late := now.Sub(r.due); slept && late > 0 && late <= timerSlack {
+	if late := now.Sub(r.due); late > 0 && late <= slack {
 		now = r.due
 	}
 	if now.After(r.last) {

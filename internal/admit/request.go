@@ -26,9 +26,8 @@ type Request struct {
 	// Fleet, unless nil, shares the limits with other processes.
 	Fleet Fleet
 
-	waiter   *waiter
-	reserved bool      // the fleet has been asked
-	turn     time.Time // and said to go at this time
+	waiter  *waiter
+	booking *booking
 }
 
 // A Refusal says why a request was not admitted. The zero value is admission.
@@ -75,15 +74,15 @@ func (r *Request) Wait(now time.Time) (Ticket, Refusal, time.Time) {
 		case refusal.Cause != Admitted:
 			r.unlock()
 		case at < stations:
-			if at == atHold && now.Add(delay).After(r.turn) {
-				r.reserved = false // the fleet counted it in a window that the hold has overtaken
+			if at == atHold && r.booking != nil && now.Add(delay).After(r.booking.at) {
+				r.booking = nil // the fleet counted it in a window that the hold has overtaken
 			}
 			r.queue(at)
 			wake := r.limitChanged(at)
 			r.unlock()
 			r.sleep(delay, wake, now)
 			now = time.Now()
-		case r.Fleet != nil && !r.reserved:
+		case r.Fleet != nil && r.booking == nil:
 			refusal = r.reserve(now)
 			now = time.Now()
 		default:
@@ -99,9 +98,13 @@ func (r *Request) Wait(now time.Time) (Ticket, Refusal, time.Time) {
 	}
 }
 
-// Leave gives up the request's place in every line.
+// Leave gives up the request's place in every line, and its turn.
 func (r *Request) Leave() {
 	r.lock()
+	if r.booking != nil {
+		r.spare(r.booking.turn, time.Now())
+		r.booking = nil
+	}
 	r.leave()
 	r.unlock()
 }

@@ -73,9 +73,12 @@ func (r *Request) obstacle(now time.Time) (at station, delay, known time.Duratio
 		}
 	}
 	known = max(known, delays[atRoute], delays[atHost])
-	if r.reserved {
-		at := r.turnStation()
-		delays[at] = max(delays[at], r.turn.Sub(now))
+	switch b := r.booking; {
+	case b == nil:
+	case b.route != r.Route.limit() || b.host != r.Host.limit(): // the policy has changed
+		r.booking = nil
+	default:
+		delays[b.station] = max(delays[b.station], b.at.Sub(now))
 	}
 
 	if w := r.waiter; w != nil && w.aside && delays[atHold] <= 0 {
@@ -202,21 +205,30 @@ func (r *Request) count(n int) {
 }
 
 func (r *Request) take(now time.Time) (t Ticket) {
-	sleptAt := stations
-	if r.waiter != nil {
-		sleptAt = r.waiter.at
-	}
 	if r.Quota != nil {
 		t = r.Quota.take(now)
 	}
 	if r.Route != nil {
-		r.Route.take(now, sleptAt == atRoute)
+		r.Route.take(now, r.slack(atRoute))
 	}
 	if r.Pool != nil {
 		r.Pool.inUse++
 	}
 	if r.Host != nil {
-		r.Host.take(now, sleptAt == atHost)
+		r.Host.take(now, r.slack(atHost))
 	}
 	return t
+}
+
+// slack returns how long after its token fell due the request may be going for
+// no reason but a late timer, or the fleet's round trip.
+func (r *Request) slack(at station) time.Duration {
+	switch {
+	case r.booking != nil:
+		return timerSlack + r.booking.trip
+	case r.waiter != nil && r.waiter.at == at:
+		return timerSlack
+	default:
+		return 0
+	}
 }
