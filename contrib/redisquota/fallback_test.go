@@ -116,3 +116,22 @@ func TestLocalShareObeysHoldsAndMaxWait(t *testing.T) {
 		wantLocalHours(t, l, c, 0.5)
 	})
 }
+
+func TestLongTimeoutTakesOnlyHalfOfACallersTime(t *testing.T) {
+	for name, ask := range map[string]func(context.Context, *redisquota.Limiter, time.Duration) error{
+		"Reserve": func(ctx context.Context, l *redisquota.Limiter, d time.Duration) error {
+			_, err := l.Reserve(ctx, transport.Claim{Host: host, Quota: "q", MaxWait: d})
+			return err
+		},
+		"Hold": func(ctx context.Context, l *redisquota.Limiter, d time.Duration) error {
+			return l.Hold(ctx, transport.Hold{Host: host, Quota: "q", For: hour, MaxWait: d})
+		},
+	} {
+		onHungRedis(t, redisquota.Config{Timeout: time.Second}, func(t *testing.T, l *redisquota.Limiter, _ *atomic.Int32) {
+			began := time.Now()
+			if err := ask(t.Context(), l, 100*time.Millisecond); err == nil || time.Since(began) != 50*time.Millisecond {
+				t.Errorf("%s gave %v after %v", name, err, time.Since(began))
+			}
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 // longest caps every duration, so that sums of them fit a time.Duration here and
 // are exact as microseconds in Lua's floats.
 const longest = 50 * 365 * 24 * time.Hour
+
+// maxExtra bounds the time for which one script keeps Redis busy.
+const maxExtra = 100
 
 // Config tunes a [Limiter]. The zero value works.
 type Config struct {
@@ -49,8 +53,8 @@ var _ transport.SharedLimiter = (*Limiter)(nil)
 // Cluster's. It does not contact Redis, so a service can start while Redis is
 // down. The client remains the caller's to close.
 func New(client redis.Scripter, cfg Config) (*Limiter, error) {
-	switch {
-	case client == nil:
+	switch v := reflect.ValueOf(client); {
+	case client == nil, v.Kind() == reflect.Pointer && v.IsNil():
 		return nil, errors.New("redisquota: the client is nil")
 	case strings.ContainsAny(cfg.Prefix, "{}"):
 		return nil, fmt.Errorf("redisquota: Prefix %q has a brace, which Redis Cluster would read as a hash tag", cfg.Prefix)
@@ -81,9 +85,7 @@ func (l *Limiter) Reserve(ctx context.Context, claim transport.Claim) (transport
 	if claim.Quota == "" && len(claim.Limits) == 0 {
 		return transport.Grant{}, nil
 	}
-	// A caller in a hurry keeps half of its time for the request itself.
-	patience := max(claim.MaxWait/2, l.link.timeout/8)
-	answer, err := l.link.ask(ctx, request{Claim: claim, floors: l.local.floors(claim, rejoined)}, patience)
+	answer, err := l.link.ask(ctx, request{Claim: claim, floors: l.local.floors(claim, rejoined)}, patience(claim.MaxWait))
 	if err != nil {
 		return l.local.reserve(claim), err
 	}
@@ -101,10 +103,14 @@ func (l *Limiter) Hold(ctx context.Context, hold transport.Hold) error {
 	}
 	l.local.hold(name{host, quota}, d)
 	if err == nil {
-		_, err = l.link.ask(ctx, request{Claim: transport.Claim{Host: host, Quota: quota}, newHold: d}, longest)
+		_, err = l.link.ask(ctx, request{Claim: transport.Claim{Host: host, Quota: quota}, newHold: d}, patience(cmp.Or(hold.MaxWait, longest)))
 	}
 	return err
 }
+
+// patience is how long a caller waits for Redis. One in a hurry keeps half of its
+// time for the request itself, but gives a healthy Redis long enough to answer.
+func patience(maxWait time.Duration) time.Duration { return max(maxWait/2, 10*time.Millisecond) }
 
 // bounded returns claim within the range that the script can take. Its Limits are
 // a copy, since a late script may read them after Reserve has returned.
@@ -116,6 +122,6 @@ func bounded(claim transport.Claim) transport.Claim {
 			limits = append(limits, l)
 		}
 	}
-	claim.Limits, claim.MaxWait = limits, min(max(claim.MaxWait, 0), longest)
+	claim.Limits, claim.MaxWait, claim.Extra = limits, min(max(claim.MaxWait, 0), longest), min(claim.Extra, maxExtra)
 	return claim
 }

@@ -3,6 +3,7 @@ package redisquota_test
 import (
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -162,5 +163,58 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	}
 	if _, err := redisquota.New(nil, redisquota.Config{}); err == nil {
 		t.Error("a nil client was accepted")
+	}
+}
+
+func extraHours(t *testing.T, l *redisquota.Limiter, c transport.Claim, extra int, want ...float64) {
+	t.Helper()
+	c.Extra = extra
+	g, err := l.Reserve(t.Context(), c)
+	must(t, err)
+	var got []float64
+	for _, wait := range append([]time.Duration{g.Wait}, g.Extra...) {
+		got = append(got, wait.Round(5*time.Minute).Hours())
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("waits of %v hours, want %v", got, want)
+	}
+}
+
+func TestExtraTurnsAreBookedUnderEveryLimitWithinMaxWait(t *testing.T) {
+	rdb := freshRedis(t)
+	l, c := replica(t, rdb), claim(hourly("q", 3), hourly("host", 2))
+	extraHours(t, l, c, 2, 0, 0, 1)
+	c.MaxWait = 150 * time.Minute
+	extraHours(t, l, c, 9, 1, 2, 2)
+	wantHours(t, replica(t, rdb), claim(hourly("host", 2)), 3)
+	must(t, rdb.Close())
+	wantLocalHours(t, l, claim(hourly("host", 2)), 3)
+}
+
+func TestNoExtraTurnIsBookedDuringAHold(t *testing.T) {
+	l := replica(t, freshRedis(t))
+	must(t, l.Hold(t.Context(), transport.Hold{Host: host, Quota: "q", For: hour}))
+	extraHours(t, l, claim(hourly("q", 5)), 3, 1)
+}
+
+func TestExtraTurnsKeepToTheShareOfAReplicaThatSettles(t *testing.T) {
+	rdb := freshRedis(t)
+	a, c := replica(t, rdb), claim(hourly("q", 6))
+	wantHours(t, replica(t, rdb), c, 0)
+	wantHours(t, a, c, 0)
+	must(t, rdb.FlushAll(t.Context()).Err())
+	extraHours(t, a, c, 3, 0, 0, 1, 1)
+}
+
+func TestRaisedRateIsNotTakenForAStretchedWindow(t *testing.T) {
+	l, limit := replica(t, freshRedis(t)), transport.Limit{Name: "host", Count: 1, Per: 75 * time.Minute}
+	wantHours(t, l, claim(limit), 0)
+	wantHours(t, l, claim(hourly("host", 1)), 1)
+}
+
+func TestNilPointerIsNoClient(t *testing.T) {
+	var rdb *redis.Client
+	if _, err := redisquota.New(rdb, redisquota.Config{}); err == nil {
+		t.Error("New took a nil client")
 	}
 }

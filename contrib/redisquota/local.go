@@ -123,7 +123,8 @@ func (c *local) floors(claim transport.Claim, rejoined time.Time) []floor {
 	return floors
 }
 
-// record keeps what Redis answered.
+// record keeps what Redis answered. It puts off the answer's extra turns as far as
+// a settling replica must to keep to its shares.
 func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) {
 	if answer.Hold > 0 {
 		c.hold(name{claim.Host, claim.Quota}, answer.Hold)
@@ -143,6 +144,18 @@ func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) 
 		if answer.Wait <= claim.MaxWait {
 			s.book(l, now+t.wait, now)
 		}
+	}
+	for i, wait := range answer.Extra {
+		at := now + wait
+		for _, l := range claim.Limits {
+			if s := c.share(claim.Host, l, now); s.settling(l, rejoined) {
+				at = s.log.earliest(s.rate(l), at)
+			}
+		}
+		for _, l := range claim.Limits {
+			c.share(claim.Host, l, now).book(l, at, now)
+		}
+		answer.Extra[i] = at - now
 	}
 }
 

@@ -1,10 +1,12 @@
--- Books one request against each limit, or begins a hold. Times are microseconds
+-- Books one request or more against each limit, or begins a hold. Times are microseconds
 -- on Redis's clock. What this stores is format v1 of docs/fleet.md.
 --
 -- KEYS  receipt, hold, then for each limit: log, replicas
 -- ARGV  replica, max wait, new hold, luck (0 to 1), the receipt's life, then for each limit:
---       count, per, assumed, least wait, least wait if Redis has lost its data
--- reply wait, hold, then for each limit: wait, replicas, whether the replica is new
+--       count, per, source, least wait, least wait if Redis has lost its data;
+--       last, how many extra turns to book
+-- reply wait, hold, then for each limit: wait, replicas, whether the replica is new;
+--       last, the wait for each extra turn
 
 local MEMORY, STRETCH, CELLS = 60e6, 10e6, 64
 
@@ -67,9 +69,10 @@ for i = 1, #KEYS / 2 - 1 do
   local guess = false
   -- A replica that has found the server's window to be a sliding one stretches it
   -- a little, which works only if all do.
-  local stretched = stated[1] == l.count and stated[2] > l.per and stated[2] <= 1.25 * l.per
-    and stated[3] > now + MEMORY - STRETCH
-  if ARGV[5 * i + 3] == '0' and not stretched then
+  local source = ARGV[5 * i + 3]
+  local stretched = source == 'server' and stated[1] == l.count and stated[2] > l.per
+    and stated[2] <= 1.25 * l.per and stated[3] > now + MEMORY - STRETCH
+  if source ~= 'assumed' and not stretched then
     l.state[2] = {l.count, l.per, now + MEMORY}
   elseif stated[3] > now then
     l.count, l.per = stated[1], stated[2]
@@ -93,6 +96,22 @@ local booked = turn - now <= max_wait
 local reply = {turn - now, start - now}
 for i, l in ipairs(limits) do
   if booked then l.state[3] = add(l.state[3], l.count, l.per, l.at) end
+  reply[3 * i], reply[3 * i + 1], reply[3 * i + 2] = l.at - now, 0, l.new and 1 or 0
+end
+
+-- Turns after a hold are booked one at a time, so that the replicas resume together.
+for _ = 1, booked and #limits > 0 and start == now and tonumber(ARGV[#ARGV]) or 0 do
+  local later = turn
+  for _, l in ipairs(limits) do
+    l.at = earliest(l.state[3], l.count, l.per, l.at)
+    later = math.max(later, l.at)
+  end
+  if later - now > max_wait then break end
+  for _, l in ipairs(limits) do l.state[3] = add(l.state[3], l.count, l.per, l.at) end
+  turn, reply[#reply + 1] = later, later - now
+end
+
+for i, l in ipairs(limits) do
   local log = l.state[3]
   local needed = math.max((log[#log - 1] or now) + 2 * l.per, l.state[2][3], now)
   redis.call('SET', l.key, cmsgpack.pack(l.state), 'PX', ms_until(needed))
@@ -100,7 +119,7 @@ for i, l in ipairs(limits) do
   local counted = (booked and turn or now) + MEMORY
   redis.call('ZADD', l.replicas, counted, replica)
   redis.call('PEXPIRE', l.replicas, math.max(ms_until(counted), redis.call('PTTL', l.replicas)))
-  reply[3 * i], reply[3 * i + 1], reply[3 * i + 2] = l.at - now, redis.call('ZCARD', l.replicas), l.new and 1 or 0
+  reply[3 * i + 1] = redis.call('ZCARD', l.replicas)
 end
 
 -- A probe (max wait below zero) writes too, since a Redis that only reads is no use.

@@ -35,6 +35,18 @@ type request struct {
 	newHold time.Duration
 }
 
+// sourceOf tells the script whose word a limit is.
+func (r request) sourceOf(l transport.Limit) string {
+	switch {
+	case l.Assumed:
+		return "assumed"
+	case l.Name == r.Quota:
+		return "server"
+	default:
+		return "policy"
+	}
+}
+
 // A floor is the least wait that the replica imposes on itself under one limit:
 // always, and if Redis turns out not to know the replica.
 type floor struct{ always, ifNew time.Duration }
@@ -75,18 +87,21 @@ func (s *store) run(ctx context.Context, r request) (reply, error) {
 	for i, l := range r.Limits {
 		name := digest(l.Name)
 		keys = append(keys, base+"log:"+name, base+"replicas:"+name)
-		args = append(args, l.Count, micros(l.Per), l.Assumed, micros(r.floors[i].always), micros(r.floors[i].ifNew))
+		args = append(args, l.Count, micros(l.Per), r.sourceOf(l), micros(r.floors[i].always), micros(r.floors[i].ifNew))
 	}
-	n, err := script.Run(ctx, s.client, keys, args...).Int64Slice()
+	n, err := script.Run(ctx, s.client, keys, append(args, r.Extra)...).Int64Slice()
 	if err != nil {
 		return reply{}, err
 	}
-	if len(n) != 2+3*len(r.Limits) {
+	if len(n) < 2+3*len(r.Limits) {
 		return reply{}, errBadReply
 	}
 	answer := reply{Grant: transport.Grant{Wait: duration(n[0]), Hold: duration(n[1])}}
-	for n = n[2:]; len(n) > 0; n = n[3:] {
+	for n = n[2:]; len(answer.turns) < len(r.Limits); n = n[3:] {
 		answer.turns = append(answer.turns, turn{wait: duration(n[0]), replicas: int(n[1]), isNew: n[2] == 1})
+	}
+	for _, wait := range n {
+		answer.Extra = append(answer.Extra, duration(wait))
 	}
 	return answer, nil
 }
