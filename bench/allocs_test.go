@@ -9,6 +9,7 @@ import (
 	"testing"
 )
 
+// The limits are the counts in docs/performance.md.
 func TestHotPathsStayWithinTheirAllocations(t *testing.T) {
 	for _, s := range setups(t) {
 		if s.Parallel { // AllocsPerRun runs on one processor
@@ -19,10 +20,12 @@ func TestHotPathsStayWithinTheirAllocations(t *testing.T) {
 			switch {
 			case s.Name == "geekflare": // it also copies the request and its headers, to add the key
 				limit = 9
-			case s.AllLayers:
-				limit = 8
-			case s.Failures > 0:
+			case s.AllLayers && s.Watched:
 				limit = 5
+			case s.AllLayers:
+				limit = 4
+			case s.Failures > 0 && s.Post:
+				limit = 3
 			}
 			added := allocs(t, s, s.rt) - allocs(t, s, s.bare())
 			t.Logf("adds %v", added)
