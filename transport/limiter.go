@@ -18,13 +18,14 @@ import (
 // that a limiter that has lost its server can fall back on a local share.
 //
 // The context has the request's values, and never ends: a hold concerns the other
-// processes, and the turn of a caller who leaves goes to the next. MaxWait says
-// how much time the caller has.
+// processes, and the turn of a caller who leaves goes to the next. Claim.MaxWait and
+// Hold.TimeLeft say how much time the caller has. A Grant that comes after that
+// time still serves the callers who wait behind it.
 type SharedLimiter interface {
 	// Reserve books one request against each of the claim's limits, after any
 	// hold on its quota. If the wait would pass claim.MaxWait it books nothing,
 	// and still returns the wait. It is called for each attempt that finds no
-	// turn booked already, and again if a hold or a new rate overtakes the booking.
+	// turn booked already, and again if a hold or a much higher rate overtakes the booking.
 	Reserve(ctx context.Context, claim Claim) (Grant, error)
 	// Hold stops all requests under a quota, unless they are already stopped for longer.
 	Hold(ctx context.Context, hold Hold) error
@@ -34,8 +35,9 @@ type SharedLimiter interface {
 type Hold struct {
 	Host, Quota string
 	For         time.Duration
-	// MaxWait is the longest that the caller can wait. Zero: no bound.
-	MaxWait time.Duration
+	// TimeLeft is the time to the deadline of the call that met the hold, which
+	// waits for the limiter to take note of it. Zero: it has no deadline.
+	TimeLeft time.Duration
 }
 
 // A Claim is one request's wish to be sent. Its names are the same in every
@@ -47,13 +49,17 @@ type Claim struct {
 	Quota string
 	// Limits is empty while no rate is set or known.
 	Limits []Limit
-	// MaxWait is the longest that the caller can wait. It is positive.
+	// MaxWait is the longest that the caller can wait. It is positive, and a
+	// hundred years for a caller with no deadline.
 	MaxWait time.Duration
-	// Extra is how many more turns the limiter may book, within MaxWait, for
-	// requests that wait behind this one. It is zero unless the limiter's round
-	// trip is long for the rate. A limiter that ignores it admits one request under
-	// these limits for each round trip.
-	Extra int
+	// MaxExtra is how many more turns the limiter may book, for requests that wait
+	// behind this one. It is zero unless the limiter's round trip is long for the
+	// rate. A limiter that ignores it admits one request under these limits for
+	// each round trip.
+	MaxExtra int
+	// ExtraSpan is how long after the first turn an extra one may be. MaxWait
+	// does not bound these, as they are for other callers.
+	ExtraSpan time.Duration
 }
 
 // A Limit allows at most Count requests in any span of Per.
@@ -66,14 +72,15 @@ type Limit struct {
 	Assumed bool
 }
 
-// A Grant is a limiter's answer to a Claim.
+// A Grant is a limiter's answer to a Claim. Its times count from Reserve's return.
 type Grant struct {
 	// Wait is the time until the request may be sent, any hold included.
 	Wait time.Duration
 	// Hold is what is left of a hold on the claim's quota.
 	Hold time.Duration
-	// Extra has the wait for each further turn that was booked, in order.
-	Extra []time.Duration
+	// ExtraWaits has the wait for each further turn that was booked, in order. Those
+	// beyond Claim.MaxExtra go unused, as do all if there is a hold.
+	ExtraWaits []time.Duration
 }
 
 // A fleet is a SharedLimiter, and whether its last word was an error.
@@ -91,7 +98,7 @@ func (l *fleet) note(c *call, err error) {
 func (l *fleet) hold(c *call, q *quota, d time.Duration) {
 	hold := Hold{Host: c.host, Quota: q.sharedName(), For: d}
 	if !c.deadline.IsZero() {
-		hold.MaxWait = max(time.Until(c.deadline), 1)
+		hold.TimeLeft = max(time.Until(c.deadline), 1)
 	}
 	l.note(c, l.Hold(context.WithoutCancel(c.ctx), hold))
 	c.timePassed()
@@ -116,8 +123,8 @@ type booking struct {
 
 func (b *booking) Server() string { return b.call.host }
 
-func (b *booking) Reserve(l admit.Limits, extra int, within time.Duration) admit.Grant {
-	claim := Claim{Host: b.call.host, MaxWait: max(within, 1), Extra: extra}
+func (b *booking) Reserve(l admit.Limits, extra admit.Batch, within time.Duration) admit.Grant {
+	claim := Claim{Host: b.call.host, MaxWait: max(within, 1), MaxExtra: extra.Turns, ExtraSpan: extra.Span}
 	if b.quota != nil {
 		claim.Quota = b.quota.sharedName()
 	}
@@ -133,5 +140,5 @@ func (b *booking) Reserve(l admit.Limits, extra int, within time.Duration) admit
 	limiter := b.call.seg.limiter
 	grant, err := limiter.Reserve(context.WithoutCancel(b.call.ctx), claim)
 	limiter.note(b.call, err)
-	return admit.Grant{Wait: min(grant.Wait, admit.Forever), Hold: min(grant.Hold, span(b.rates.MaxHold)), Extra: grant.Extra}
+	return admit.Grant{Wait: min(grant.Wait, admit.Forever), Hold: min(grant.Hold, span(b.rates.MaxHold)), Extra: grant.ExtraWaits}
 }

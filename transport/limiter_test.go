@@ -50,15 +50,15 @@ func (m *memoryLimiter) book(c transport.Claim) (transport.Grant, error) {
 	}
 	hold := max(time.Until(m.next["hold"+c.Host+c.Quota]), 0)
 	var waits []time.Duration
-	for range 1 + c.Extra {
+	for range 1 + c.MaxExtra {
 		wait := hold
 		for _, l := range c.Limits {
 			wait = max(wait, time.Until(m.next[c.Host+l.Name]))
 		}
-		if wait > c.MaxWait {
-			if waits == nil {
-				waits = append(waits, wait)
-			}
+		if waits == nil && wait > c.MaxWait {
+			return transport.Grant{Wait: wait, Hold: hold}, nil
+		}
+		if waits != nil && wait > waits[0]+c.ExtraSpan {
 			break
 		}
 		for _, l := range c.Limits {
@@ -67,7 +67,7 @@ func (m *memoryLimiter) book(c transport.Claim) (transport.Grant, error) {
 		waits = append(waits, wait)
 		m.booked++
 	}
-	return transport.Grant{Wait: waits[0], Hold: hold, Extra: waits[1:]}, nil
+	return transport.Grant{Wait: waits[0], Hold: hold, ExtraWaits: waits[1:]}, nil
 }
 
 func (m *memoryLimiter) Hold(_ context.Context, h transport.Hold) error {
@@ -170,7 +170,7 @@ func TestBookingThatAHoldOvertakesIsMadeAgain(t *testing.T) {
 func TestHoldSaysHowLongItsCallerCanWait(t *testing.T) {
 	withFleet(t, learning(), func(t *testing.T, a, _ *rig, m *memoryLimiter) {
 		a.getIn(a.within(3*time.Second), throttleFor+"10&after=1s")
-		if len(m.holds) != 1 || m.holds[0].MaxWait != 2*time.Second {
+		if len(m.holds) != 1 || m.holds[0].TimeLeft != 2*time.Second {
 			t.Errorf("holds = %v, want one with 2s to wait", m.holds)
 		}
 	})

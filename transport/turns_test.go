@@ -1,8 +1,14 @@
 package transport_test
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/steady-go/steady/policy"
@@ -125,6 +131,158 @@ func TestNoTurnIsBookedForACallerWhoHasNoSlot(t *testing.T) {
 		a.calls.Wait()
 		if m.booked != 20 {
 			t.Errorf("%d turns for 20 calls", m.booked)
+		}
+	})
+}
+
+func TestFrequentSmallChangesOfRateCostNoTurn(t *testing.T) {
+	withFleet(t, atRate(2), func(t *testing.T, a, b *rig, m *memoryLimiter) {
+		a.queue(5, "h/")
+		b.queue(5, "h/")
+		for i := range 60 {
+			time.Sleep(100 * time.Millisecond)
+			a.update(atRate(2 + float64(i%2)/100))
+			b.update(atRate(2 + float64(i%2)/100))
+		}
+		a.calls.Wait()
+		b.calls.Wait()
+		if m.booked != 10 {
+			t.Errorf("%d turns for 10 calls", m.booked)
+		}
+	})
+}
+
+func TestNoTurnIsBookedForACallerOnOtherTerms(t *testing.T) {
+	named := atRate(100)
+	named.RateLimit.Scope = "all"
+	perKey := atRate(0, routeRate("/", 100))
+	perKey.RateLimit.Assume = 1000
+	inLanes := atRate(200, routeRate("/", 100))
+	inLanes.RateLimit.Assume = 1000
+	for i, tc := range []struct {
+		p      policy.Policy
+		target string
+	}{{named, "h%d/"}, {perKey, "h/?key=%d"}, {inLanes, "h/?key=%d"}} {
+		withFleet(t, tc.p, func(t *testing.T, a, _ *rig, m *memoryLimiter) {
+			m.trip = 50 * time.Millisecond
+			for i := range 120 {
+				a.queue(1, fmt.Sprintf(tc.target, i/2%4))
+			}
+			a.calls.Wait()
+			if m.booked > 126 {
+				t.Errorf("case %d: %d turns for 120 calls", i, m.booked)
+			}
+		})
+	}
+}
+
+// A distantLimiter is one replica's way to a limiter.
+type distantLimiter struct {
+	*memoryLimiter
+	trip time.Duration
+}
+
+func (d distantLimiter) Reserve(_ context.Context, c transport.Claim) (transport.Grant, error) {
+	time.Sleep(d.trip / 2)
+	defer time.Sleep(d.trip / 2)
+	return d.book(c)
+}
+
+// busyFleet keeps a replica busy for d at each distance from m, and returns what each sent.
+func busyFleet(t *testing.T, p policy.Policy, m *memoryLimiter, d time.Duration, trips ...time.Duration) [][]time.Time {
+	ctx, cancel := context.WithTimeout(t.Context(), d)
+	defer cancel()
+	var (
+		wg   sync.WaitGroup
+		mu   sync.Mutex
+		sent = make([][]time.Time, len(trips))
+	)
+	for i, trip := range trips {
+		rt := newTransport(t, tripper(func(req *http.Request) (*http.Response, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			sent[i] = append(sent[i], time.Now())
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: req}, nil
+		}), p, transport.WithSharedLimiter(distantLimiter{m, trip}))
+		for range 100 {
+			wg.Go(func() {
+				for range 1000 {
+					if roundTrip(rt, newRequest(ctx, t, http.MethodGet, "https://h/", nil)).err != nil {
+						return
+					}
+				}
+			})
+		}
+	}
+	wg.Wait()
+	return sent
+}
+
+func TestBatchesStarveNoReplica(t *testing.T) {
+	const near, far = time.Millisecond, 50 * time.Millisecond
+	for _, tc := range []struct {
+		trips []time.Duration
+		least int
+	}{
+		{[]time.Duration{far, far}, 400},
+		{[]time.Duration{far, near}, 350},
+		{[]time.Duration{far, far, far, far}, 200},
+		{[]time.Duration{far, far, far, near}, 40},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			total := 0
+			for i, sent := range busyFleet(t, atRate(100), newMemoryLimiter(), 10*time.Second, tc.trips...) {
+				if total += len(sent); len(sent) < tc.least {
+					t.Errorf("%v: replica %d sent %d, want %d or more", tc.trips, i, len(sent), tc.least)
+				}
+			}
+			if total < 950 || total > 1000 {
+				t.Errorf("%v: %d sent, of 1000 allowed", tc.trips, total)
+			}
+		})
+	}
+}
+
+func TestQueueOfCallersNearTheirDeadlinesStillGetsTheRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			wg   sync.WaitGroup
+			sent atomic.Int32
+		)
+		rt := newTransport(t, tripper(func(req *http.Request) (*http.Response, error) {
+			sent.Add(1)
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: req}, nil
+		}), atRate(100), transport.WithSharedLimiter(distantLimiter{newMemoryLimiter(), 30 * time.Millisecond}))
+		for range 2000 {
+			wg.Go(func() {
+				ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+				defer cancel()
+				roundTrip(rt, newRequest(ctx, t, http.MethodGet, "https://h/", nil))
+			})
+			time.Sleep(5 * time.Millisecond)
+		}
+		wg.Wait()
+		if n := sent.Load(); n < 850 {
+			t.Errorf("%d sent, of 1000 allowed", n)
+		}
+	})
+}
+
+func TestBusyReplicasHearOfAHoldWithinARoundTripEach(t *testing.T) {
+	const trip = 50 * time.Millisecond
+	p := atRate(100)
+	p.RateLimit.Learn = true
+	synctest.Test(t, func(t *testing.T) {
+		m, from := newMemoryLimiter(), time.Now().Add(5*time.Second)
+		time.AfterFunc(time.Until(from), func() {
+			m.mu.Lock()
+			c := m.claims[0]
+			m.mu.Unlock()
+			_ = m.Hold(t.Context(), transport.Hold{Host: c.Host, Quota: c.Quota, For: time.Minute})
+		})
+		all := slices.Concat(busyFleet(t, p, m, 10*time.Second, trip, trip, trip)...)
+		if late := slices.MaxFunc(all, time.Time.Compare).Sub(from); late < 0 || late > 4*trip {
+			t.Errorf("the last request went %v into the hold", late)
 		}
 	})
 }

@@ -8,7 +8,7 @@
 //	}
 //	rt, err := transport.New(nil, p, transport.WithSharedLimiter(limiter))
 //
-// Each attempt costs one round trip, which books its turn. While Redis is down or
+// An attempt costs at most one round trip, to book its turn. While Redis is down or
 // slow, a replica keeps to its own share of each limit, and it rejoins by itself.
 // [transport.Hooks.SharedLimiterChange] reports both moves.
 //

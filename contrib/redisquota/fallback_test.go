@@ -66,7 +66,7 @@ func TestCallerInAHurryKeepsHalfItsTimeAndStillFindsRedisHung(t *testing.T) {
 		c.MaxWait = 40 * time.Millisecond
 		for _, want := range []time.Duration{20 * time.Millisecond, 0} {
 			began := time.Now()
-			wantLocalHours(t, l, c, 0)
+			checkHours(t, l, c, want == 0, []float64{0}) // it is an outage only after the whole timeout
 			if took := time.Since(began); took != want {
 				t.Errorf("took %v, want %v", took, want)
 			}
@@ -124,12 +124,12 @@ func TestLongTimeoutTakesOnlyHalfOfACallersTime(t *testing.T) {
 			return err
 		},
 		"Hold": func(ctx context.Context, l *redisquota.Limiter, d time.Duration) error {
-			return l.Hold(ctx, transport.Hold{Host: host, Quota: "q", For: hour, MaxWait: d})
+			return l.Hold(ctx, transport.Hold{Host: host, Quota: "q", For: hour, TimeLeft: d})
 		},
 	} {
 		onHungRedis(t, redisquota.Config{Timeout: time.Second}, func(t *testing.T, l *redisquota.Limiter, _ *atomic.Int32) {
 			began := time.Now()
-			if err := ask(t.Context(), l, 100*time.Millisecond); err == nil || time.Since(began) != 50*time.Millisecond {
+			if err := ask(t.Context(), l, 100*time.Millisecond); err != nil || time.Since(began) != 50*time.Millisecond {
 				t.Errorf("%s gave %v after %v", name, err, time.Since(began))
 			}
 		})

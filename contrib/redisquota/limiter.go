@@ -71,8 +71,9 @@ func New(client redis.Scripter, cfg Config) (*Limiter, error) {
 }
 
 // Reserve implements [transport.SharedLimiter]. With an error, the Grant comes from
-// this replica's local share. A limit whose Count or Per is not positive is no
-// limit.
+// this replica's local share. So it does, with no error, when Redis is slower than
+// usual and takes half of claim.MaxWait. A limit whose Count or Per is not positive
+// is no limit.
 func (l *Limiter) Reserve(ctx context.Context, claim transport.Claim) (transport.Grant, error) {
 	if err := ctx.Err(); err != nil {
 		return transport.Grant{}, err
@@ -85,9 +86,9 @@ func (l *Limiter) Reserve(ctx context.Context, claim transport.Claim) (transport
 	if claim.Quota == "" && len(claim.Limits) == 0 {
 		return transport.Grant{}, nil
 	}
-	answer, err := l.link.ask(ctx, request{Claim: claim, floors: l.local.floors(claim, rejoined)}, patience(claim.MaxWait))
+	answer, err := l.link.ask(ctx, request{Claim: claim, floors: l.local.floors(claim, rejoined)}, claim.MaxWait)
 	if err != nil {
-		return l.local.reserve(claim), err
+		return l.local.reserve(claim), l.link.outage(err)
 	}
 	l.local.record(claim, answer, rejoined)
 	return answer.Grant, nil
@@ -103,14 +104,10 @@ func (l *Limiter) Hold(ctx context.Context, hold transport.Hold) error {
 	}
 	l.local.hold(name{host, quota}, d)
 	if err == nil {
-		_, err = l.link.ask(ctx, request{Claim: transport.Claim{Host: host, Quota: quota}, newHold: d}, patience(cmp.Or(hold.MaxWait, longest)))
+		_, err = l.link.ask(ctx, request{Claim: transport.Claim{Host: host, Quota: quota}, newHold: d}, cmp.Or(hold.TimeLeft, longest))
 	}
-	return err
+	return l.link.outage(err)
 }
-
-// patience is how long a caller waits for Redis. One in a hurry keeps half of its
-// time for the request itself, but gives a healthy Redis long enough to answer.
-func patience(maxWait time.Duration) time.Duration { return max(maxWait/2, 10*time.Millisecond) }
 
 // bounded returns claim within the range that the script can take. Its Limits are
 // a copy, since a late script may read them after Reserve has returned.
@@ -122,6 +119,7 @@ func bounded(claim transport.Claim) transport.Claim {
 			limits = append(limits, l)
 		}
 	}
-	claim.Limits, claim.MaxWait, claim.Extra = limits, min(max(claim.MaxWait, 0), longest), min(claim.Extra, maxExtra)
+	claim.Limits, claim.MaxWait = limits, min(max(claim.MaxWait, 0), longest)
+	claim.MaxExtra, claim.ExtraSpan = min(claim.MaxExtra, maxExtra), min(claim.ExtraSpan, longest)
 	return claim
 }

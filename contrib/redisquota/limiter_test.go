@@ -1,6 +1,7 @@
 package redisquota_test
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -168,11 +169,11 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 
 func extraHours(t *testing.T, l *redisquota.Limiter, c transport.Claim, extra int, want ...float64) {
 	t.Helper()
-	c.Extra = extra
+	c.MaxExtra, c.ExtraSpan = extra, cmp.Or(c.ExtraSpan, never)
 	g, err := l.Reserve(t.Context(), c)
 	must(t, err)
 	var got []float64
-	for _, wait := range append([]time.Duration{g.Wait}, g.Extra...) {
+	for _, wait := range append([]time.Duration{g.Wait}, g.ExtraWaits...) {
 		got = append(got, wait.Round(5*time.Minute).Hours())
 	}
 	if !slices.Equal(got, want) {
@@ -180,15 +181,22 @@ func extraHours(t *testing.T, l *redisquota.Limiter, c transport.Claim, extra in
 	}
 }
 
-func TestExtraTurnsAreBookedUnderEveryLimitWithinMaxWait(t *testing.T) {
+func TestExtraTurnsAreBookedUnderEveryLimitEvenPastMaxWait(t *testing.T) {
 	rdb := freshRedis(t)
 	l, c := replica(t, rdb), claim(hourly("q", 3), hourly("host", 2))
 	extraHours(t, l, c, 2, 0, 0, 1)
-	c.MaxWait = 150 * time.Minute
-	extraHours(t, l, c, 9, 1, 2, 2)
+	c.MaxWait = 90 * time.Minute
+	extraHours(t, l, c, 2, 1, 2, 2)
 	wantHours(t, replica(t, rdb), claim(hourly("host", 2)), 3)
 	must(t, rdb.Close())
 	wantLocalHours(t, l, claim(hourly("host", 2)), 3)
+}
+
+func TestExtraTurnsStayWithinTheirSpanOfTheFirst(t *testing.T) {
+	l, c := replica(t, freshRedis(t)), claim(hourly("q", 2))
+	c.ExtraSpan = 90 * time.Minute
+	extraHours(t, l, c, 9, 0, 0, 1, 1)
+	extraHours(t, l, c, 9, 2, 2, 3, 3)
 }
 
 func TestNoExtraTurnIsBookedDuringAHold(t *testing.T) {

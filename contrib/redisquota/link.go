@@ -2,6 +2,7 @@ package redisquota
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -14,7 +15,12 @@ const (
 	probeFor = time.Second
 	// maxProbes bounds the connections that a hung Redis takes from the user's pool.
 	maxProbes = 3
+	// leastPatience covers a busy machine's delays, which a near Redis's round trip does not.
+	leastPatience = 10 * time.Millisecond
 )
+
+// errImpatient says that the caller stopped waiting for a Redis that may yet answer.
+var errImpatient = errors.New("no time to wait for Redis")
 
 // A link is the way to Redis, and whether it works. One failure takes it down.
 // While it is down no caller waits for Redis: callers only set off probes, and
@@ -29,6 +35,7 @@ type link struct {
 	probes   int    // in flight
 	probeAt  time.Time
 	rejoined time.Time
+	trip     time.Duration // the longest of late
 }
 
 // state returns when the link last came back up, and why it is down if it is.
@@ -66,9 +73,33 @@ func (k *link) fail(host string, err error) {
 	}
 }
 
-// ask runs r, and waits no longer than the link's timeout or patience. A client
-// may ignore deadlines, so the script runs in a goroutine that can be left behind.
-func (k *link) ask(ctx context.Context, r request, patience time.Duration) (reply, error) {
+// outage returns err, unless it is only a caller's impatience.
+func (k *link) outage(err error) error {
+	if errors.Is(err, errImpatient) {
+		_, err = k.state()
+	}
+	return err
+}
+
+func (k *link) answeredIn(trip time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.trip = max(trip, k.trip-k.trip/16)
+}
+
+// patience is how long a caller waits for Redis. One in a hurry keeps half of its
+// time for the request itself, but always waits for a Redis that is no slower than
+// usual. At the head of a long queue every caller is in a hurry, and the turns in
+// an answer that nobody waits for are lost to the whole fleet.
+func (k *link) patience(timeLeft time.Duration) time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return max(timeLeft/2, 2*k.trip, leastPatience)
+}
+
+// ask runs r, and waits no longer than the link's timeout or the caller's patience.
+// A client may ignore deadlines, so the script runs in a goroutine that can be left behind.
+func (k *link) ask(ctx context.Context, r request, timeLeft time.Duration) (reply, error) {
 	type result struct {
 		reply
 		err error
@@ -76,11 +107,13 @@ func (k *link) ask(ctx context.Context, r request, patience time.Duration) (repl
 	// Redis is judged by the whole timeout even if the caller leaves sooner, or
 	// callers with short deadlines would never find it hung.
 	runCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), k.timeout)
-	done := make(chan result, 2)
+	began, done := time.Now(), make(chan result, 2)
 	finish := func(answer reply, err error) {
 		if err != nil {
 			err = explain(err, k.timeout)
 			k.fail(r.Host, err)
+		} else {
+			k.answeredIn(time.Since(began))
 		}
 		done <- result{answer, err}
 	}
@@ -93,14 +126,14 @@ func (k *link) ask(ctx context.Context, r request, patience time.Duration) (repl
 	}()
 
 	var impatient <-chan time.Time
-	if patience < k.timeout {
+	if patience := k.patience(timeLeft); patience < k.timeout {
 		impatient = time.After(patience)
 	}
 	select {
 	case res := <-done:
 		return res.reply, res.err
 	case <-impatient:
-		return reply{}, explain(context.DeadlineExceeded, patience)
+		return reply{}, errImpatient
 	case <-ctx.Done():
 		return reply{}, ctx.Err()
 	}

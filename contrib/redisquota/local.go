@@ -145,7 +145,7 @@ func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) 
 			s.book(l, now+t.wait, now)
 		}
 	}
-	for i, wait := range answer.Extra {
+	for i, wait := range answer.ExtraWaits {
 		at := now + wait
 		for _, l := range claim.Limits {
 			if s := c.share(claim.Host, l, now); s.settling(l, rejoined) {
@@ -155,7 +155,7 @@ func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) 
 		for _, l := range claim.Limits {
 			c.share(claim.Host, l, now).book(l, at, now)
 		}
-		answer.Extra[i] = at - now
+		answer.ExtraWaits[i] = at - now
 	}
 }
 

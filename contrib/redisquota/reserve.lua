@@ -4,7 +4,7 @@
 -- KEYS  receipt, hold, then for each limit: log, replicas
 -- ARGV  replica, max wait, new hold, luck (0 to 1), the receipt's life, then for each limit:
 --       count, per, source, least wait, least wait if Redis has lost its data;
---       last, how many extra turns to book
+--       last, how many extra turns to book, and how long after the first they may be
 -- reply wait, hold, then for each limit: wait, replicas, whether the replica is new;
 --       last, the wait for each extra turn
 
@@ -100,13 +100,14 @@ for i, l in ipairs(limits) do
 end
 
 -- Turns after a hold are booked one at a time, so that the replicas resume together.
-for _ = 1, booked and #limits > 0 and start == now and tonumber(ARGV[#ARGV]) or 0 do
+local latest = turn + ARGV[#ARGV]
+for _ = 1, booked and #limits > 0 and start == now and tonumber(ARGV[#ARGV - 1]) or 0 do
   local later = turn
   for _, l in ipairs(limits) do
     l.at = earliest(l.state[3], l.count, l.per, l.at)
     later = math.max(later, l.at)
   end
-  if later - now > max_wait then break end
+  if later > latest then break end
   for _, l in ipairs(limits) do l.state[3] = add(l.state[3], l.count, l.per, l.at) end
   turn, reply[#reply + 1] = later, later - now
 end

@@ -89,7 +89,7 @@ func (s *store) run(ctx context.Context, r request) (reply, error) {
 		keys = append(keys, base+"log:"+name, base+"replicas:"+name)
 		args = append(args, l.Count, micros(l.Per), r.sourceOf(l), micros(r.floors[i].always), micros(r.floors[i].ifNew))
 	}
-	n, err := script.Run(ctx, s.client, keys, append(args, r.Extra)...).Int64Slice()
+	n, err := script.Run(ctx, s.client, keys, append(args, r.MaxExtra, r.ExtraSpan.Microseconds())...).Int64Slice()
 	if err != nil {
 		return reply{}, err
 	}
@@ -101,7 +101,7 @@ func (s *store) run(ctx context.Context, r request) (reply, error) {
 		answer.turns = append(answer.turns, turn{wait: duration(n[0]), replicas: int(n[1]), isNew: n[2] == 1})
 	}
 	for _, wait := range n {
-		answer.Extra = append(answer.Extra, duration(wait))
+		answer.ExtraWaits = append(answer.ExtraWaits, duration(wait))
 	}
 	return answer, nil
 }

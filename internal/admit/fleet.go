@@ -19,9 +19,9 @@ type Limits struct {
 type Fleet interface {
 	// Server names where the send goes. A gate may serve many.
 	Server() string
-	// Reserve books a send, and up to extra more. It books none whose wait is
+	// Reserve books a send, and the extra ones. It books nothing if the first wait is
 	// longer than within.
-	Reserve(l Limits, extra int, within time.Duration) Grant
+	Reserve(l Limits, extra Batch, within time.Duration) Grant
 }
 
 // A Grant is the time until a send may go, what is left of any hold, and the time
@@ -48,16 +48,18 @@ func (r *Request) reserve(now time.Time) Refusal {
 	if r.Quota != nil {
 		limits.Quota, limits.Assumed = r.Quota.pacer.shared(r.Quota.since(now))
 	}
-	b := &booking{turn: turn{terms: r.terms(limits)}, station: r.turnStation(limits)}
-	stock, within, extra := r.stockAt(b.station), min(r.timeLeft(now), Forever), 0
+	b := &booking{turn: turn{terms: r.terms(limits), route: limits.Route, host: limits.Host}, station: r.turnStation(limits)}
+	stock, within := r.stockAt(b.station), min(r.timeLeft(now), Forever)
+	var extra Batch
 	if b.limited() {
 		r.queue(b.station)
-		if spare, ok := stock.take(b.terms, now); ok {
-			b.at, b.trip, r.booking = spare, stock.trip, b
+		if spare, ok := stock.take(b.terms, limits, now); ok {
+			b.turn, b.trip, r.booking = spare, stock.trip, b
 			r.unlock()
-			return tooLong(spare.Sub(now), within)
+			return tooLong(spare.at.Sub(now), within)
 		}
-		extra = min(stock.batch(limits), r.followers(limits))
+		extra = stock.batch(limits)
+		extra.Turns = r.followers(b.terms, extra.Turns)
 	}
 	r.unlock()
 
@@ -72,9 +74,11 @@ func (r *Request) reserve(now time.Time) Refusal {
 	b.at, b.trip, r.booking = answered.Add(grant.Wait), answered.Sub(now), b
 	if b.limited() {
 		r.lock()
-		stock.trip = b.trip
-		for _, wait := range grant.Extra[:min(extra, len(grant.Extra))] {
-			r.spare(turn{b.terms, answered.Add(min(wait, Forever))}, answered)
+		stock.trip, stock.hadRoom = b.trip, grant.Wait <= 0
+		for _, wait := range grant.Extra[:min(extra.Turns, len(grant.Extra))] {
+			t := b.turn
+			t.at = answered.Add(min(wait, Forever))
+			r.spare(t, answered)
 		}
 		r.unlock()
 	}
@@ -89,7 +93,7 @@ func tooLong(wait, within time.Duration) Refusal {
 }
 
 // askFleet runs users' code, so a panic must not leave the lines blocked.
-func (r *Request) askFleet(limits Limits, extra int, within time.Duration) Grant {
+func (r *Request) askFleet(limits Limits, extra Batch, within time.Duration) Grant {
 	returned := false
 	defer func() {
 		if !returned {
@@ -101,8 +105,9 @@ func (r *Request) askFleet(limits Limits, extra int, within time.Duration) Grant
 	return grant
 }
 
+// terms returns those of a turn under these limits.
 func (r *Request) terms(l Limits) terms {
-	t := terms{server: r.Fleet.Server(), gates: r.laneKey(), route: l.Route, host: l.Host}
+	t := terms{server: r.Fleet.Server(), gates: r.laneKey()}
 	if l.Quota.Count == 0 {
 		t.gates.quota = nil
 	}
@@ -133,22 +138,33 @@ func (r *Request) stockAt(at station) *stock {
 	}
 }
 
-// followers returns how many waiting requests, at most, could go right after this one.
-func (r *Request) followers(l Limits) int {
-	n := maxBatch
-	if l.Quota.Count > 0 {
-		n = min(n, r.Quota.waiting)
-	}
-	if r.Route != nil {
-		n = min(n, r.Route.waiting)
-	}
-	if r.Host != nil {
-		n = min(n, r.Host.waiting)
-	}
+// followers returns how many waiting requests, up to most, could go right after this
+// one on the same terms. A turn for one that waits behind a request with other
+// terms would go stale.
+func (r *Request) followers(t terms, most int) int {
 	if r.Pool != nil {
-		n = min(n, r.Pool.size-r.Pool.inUse)
+		most = min(most, r.Pool.size-r.Pool.inUse-1)
 	}
-	return n - 1
+	if most > 0 && r.Route != nil {
+		for key, lane := range *r.lanes() { // its head will be back in the route's line
+			if key.route == r.Route && !t.serve(lane.head.waiter.needs) {
+				return 0
+			}
+		}
+	}
+	found := 0
+	for at := atLane; at < stations; at++ {
+		n := 0
+		for p := r.waiter.places[at].next; p != nil && n < most; p = p.next {
+			if !t.serve(p.waiter.needs) {
+				most = n
+				break
+			}
+			n++
+		}
+		found = max(found, n)
+	}
+	return min(found, most)
 }
 
 // spare leaves a turn of the request's booking to others, unless a hold delays it.

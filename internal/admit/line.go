@@ -28,8 +28,9 @@ type waiter struct {
 	deadline time.Time
 	maxWait  time.Duration
 	timer    *time.Timer
-	aside    bool // it waits in its lane, out of the route's and the pool's lines
-	back     bool // it has been aside, and came back to find others ahead
+	needs    terms // set only in a fleet
+	aside    bool  // it waits in its lane, out of the route's and the pool's lines
+	back     bool  // it has been aside, and came back to find others ahead
 }
 
 func (w *waiter) wake() {

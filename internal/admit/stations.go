@@ -75,7 +75,7 @@ func (r *Request) obstacle(now time.Time) (at station, delay, known time.Duratio
 	known = max(known, delays[atRoute], delays[atHost])
 	switch b := r.booking; {
 	case b == nil:
-	case b.route != r.Route.limit() || b.host != r.Host.limit(): // the policy has changed
+	case b.outpaced(r.Route.limit(), r.Host.limit()):
 		r.booking = nil
 	default:
 		delays[b.station] = max(delays[b.station], b.at.Sub(now))
@@ -153,6 +153,9 @@ func (r *Request) full() bool {
 func (r *Request) queue(at station) {
 	if r.waiter == nil {
 		r.waiter = &waiter{woken: make(chan struct{}, 1), deadline: r.Deadline, maxWait: r.MaxWait}
+		if r.Fleet != nil {
+			r.waiter.needs = terms{r.Fleet.Server(), r.laneKey()}
+		}
 		r.count(1)
 	}
 	w := r.waiter
