@@ -86,16 +86,15 @@ func (l *Limiter) Reserve(ctx context.Context, claim transport.Claim) (transport
 	if claim.Quota == "" && len(claim.Limits) == 0 {
 		return transport.Grant{}, nil
 	}
-	answer, err := l.link.ask(ctx, request{Claim: claim, floors: l.local.floors(claim, rejoined)}, claim.MaxWait)
+	answer, err := l.link.ask(ctx, l.local.request(claim, rejoined), claim.MaxWait)
 	if err != nil {
 		return l.local.reserve(claim), l.link.outage(err)
 	}
-	l.local.record(claim, answer, rejoined)
-	return answer.Grant, nil
+	return l.local.record(claim, answer, rejoined), nil
 }
 
 // Hold implements [transport.SharedLimiter]. With an error, the hold may apply to this
-// replica alone.
+// replica alone. So it may if hold.TimeLeft is too short to wait for a Redis that then fails.
 func (l *Limiter) Hold(ctx context.Context, hold transport.Hold) error {
 	host, quota, d := hold.Host, hold.Quota, min(hold.For, longest)
 	_, err := l.link.state()

@@ -205,13 +205,15 @@ func TestNoExtraTurnIsBookedDuringAHold(t *testing.T) {
 	extraHours(t, l, claim(hourly("q", 5)), 3, 1)
 }
 
-func TestExtraTurnsKeepToTheShareOfAReplicaThatSettles(t *testing.T) {
+func TestReplicaThatSettlesBooksNoExtraTurn(t *testing.T) {
 	rdb := freshRedis(t)
 	a, c := replica(t, rdb), claim(hourly("q", 6))
 	wantHours(t, replica(t, rdb), c, 0)
 	wantHours(t, a, c, 0)
 	must(t, rdb.FlushAll(t.Context()).Err())
-	extraHours(t, a, c, 3, 0, 0, 1, 1)
+	extraHours(t, a, c, 1, 0) // finds the data lost, too late to withhold one extra
+	extraHours(t, a, c, 3, 0)
+	wantHours(t, replica(t, rdb), c, 0, 0, 0, 1)
 }
 
 func TestRaisedRateIsNotTakenForAStretchedWindow(t *testing.T) {

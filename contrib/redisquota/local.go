@@ -105,8 +105,9 @@ func (c *local) reserve(claim transport.Claim) transport.Grant {
 	return transport.Grant{Wait: turn - now, Hold: start - now}
 }
 
-// floors returns the waits that keep a settling replica to its shares.
-func (c *local) floors(claim transport.Claim, rejoined time.Time) []floor {
+// request returns what to ask of Redis. A settling replica keeps to its shares,
+// so it has least waits, and no extra turns: Redis would not space those out.
+func (c *local) request(claim transport.Claim, rejoined time.Time) request {
 	now := c.lock()
 	defer c.mu.Unlock()
 	floors := make([]floor, len(claim.Limits))
@@ -115,17 +116,16 @@ func (c *local) floors(claim transport.Claim, rejoined time.Time) []floor {
 		wait := s.log.earliest(s.rate(l), now) - now
 		switch {
 		case s.settling(l, rejoined):
-			floors[i] = floor{always: wait, ifNew: wait}
+			floors[i], claim.MaxExtra = floor{always: wait, ifNew: wait}, 0
 		case now < s.counted:
 			floors[i] = floor{ifNew: wait}
 		}
 	}
-	return floors
+	return request{Claim: claim, floors: floors}
 }
 
-// record keeps what Redis answered. It puts off the answer's extra turns as far as
-// a settling replica must to keep to its shares.
-func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) {
+// record keeps what Redis answered, and returns the part that the replica may use.
+func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) transport.Grant {
 	if answer.Hold > 0 {
 		c.hold(name{claim.Host, claim.Quota}, answer.Hold)
 	}
@@ -134,7 +134,7 @@ func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) 
 	for i, l := range claim.Limits {
 		s, t := c.share(claim.Host, l, now), answer.turns[i]
 		if t.isNew && now < s.counted {
-			s.lost = time.Now()
+			s.lost, answer.ExtraWaits = time.Now(), nil
 		}
 		// A Redis that has just come back has not yet counted everyone.
 		if t.replicas > s.replicas || !s.settling(l, rejoined) {
@@ -145,18 +145,12 @@ func (c *local) record(claim transport.Claim, answer reply, rejoined time.Time) 
 			s.book(l, now+t.wait, now)
 		}
 	}
-	for i, wait := range answer.ExtraWaits {
-		at := now + wait
+	for _, wait := range answer.ExtraWaits {
 		for _, l := range claim.Limits {
-			if s := c.share(claim.Host, l, now); s.settling(l, rejoined) {
-				at = s.log.earliest(s.rate(l), at)
-			}
+			c.share(claim.Host, l, now).book(l, now+wait, now)
 		}
-		for _, l := range claim.Limits {
-			c.share(claim.Host, l, now).book(l, at, now)
-		}
-		answer.ExtraWaits[i] = at - now
 	}
+	return answer.Grant
 }
 
 func (c *local) hold(quota name, d time.Duration) {
