@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -188,22 +187,18 @@ func (d distantLimiter) Reserve(_ context.Context, c transport.Claim) (transport
 	return d.book(c)
 }
 
-// busyFleet keeps a replica busy for d at each distance from m, and returns what each sent.
-func busyFleet(t *testing.T, p policy.Policy, m *memoryLimiter, d time.Duration, trips ...time.Duration) [][]time.Time {
+// busyFleet keeps a replica busy for d at each distance from m, and returns when each sent.
+func busyFleet(t *testing.T, p policy.Policy, m *memoryLimiter, d time.Duration, trips ...time.Duration) (sent [][]time.Duration) {
 	ctx, cancel := context.WithTimeout(t.Context(), d)
 	defer cancel()
 	var (
-		wg   sync.WaitGroup
-		mu   sync.Mutex
-		sent = make([][]time.Time, len(trips))
+		wg      sync.WaitGroup
+		servers []*stub
 	)
-	for i, trip := range trips {
-		rt := newTransport(t, tripper(func(req *http.Request) (*http.Response, error) {
-			mu.Lock()
-			defer mu.Unlock()
-			sent[i] = append(sent[i], time.Now())
-			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: req}, nil
-		}), p, transport.WithSharedLimiter(distantLimiter{m, trip}))
+	for _, trip := range trips {
+		server := newStub(reply(http.StatusOK))
+		servers = append(servers, server)
+		rt := newTransport(t, server, p, transport.WithSharedLimiter(distantLimiter{m, trip}))
 		for range 100 {
 			wg.Go(func() {
 				for range 1000 {
@@ -215,6 +210,9 @@ func busyFleet(t *testing.T, p policy.Policy, m *memoryLimiter, d time.Duration,
 		}
 	}
 	wg.Wait()
+	for _, server := range servers {
+		sent = append(sent, server.times())
+	}
 	return sent
 }
 
@@ -245,14 +243,9 @@ func TestBatchesStarveNoReplica(t *testing.T) {
 
 func TestQueueOfCallersNearTheirDeadlinesStillGetsTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var (
-			wg   sync.WaitGroup
-			sent atomic.Int32
-		)
-		rt := newTransport(t, tripper(func(req *http.Request) (*http.Response, error) {
-			sent.Add(1)
-			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Request: req}, nil
-		}), atRate(100), transport.WithSharedLimiter(distantLimiter{newMemoryLimiter(), 30 * time.Millisecond}))
+		var wg sync.WaitGroup
+		server := newStub(reply(http.StatusOK))
+		rt := newTransport(t, server, atRate(100), transport.WithSharedLimiter(distantLimiter{newMemoryLimiter(), 30 * time.Millisecond}))
 		for range 2000 {
 			wg.Go(func() {
 				ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -262,26 +255,26 @@ func TestQueueOfCallersNearTheirDeadlinesStillGetsTheRate(t *testing.T) {
 			time.Sleep(5 * time.Millisecond)
 		}
 		wg.Wait()
-		if n := sent.Load(); n < 850 {
+		if n := server.count(); n < 850 {
 			t.Errorf("%d sent, of 1000 allowed", n)
 		}
 	})
 }
 
 func TestBusyReplicasHearOfAHoldWithinARoundTripEach(t *testing.T) {
-	const trip = 50 * time.Millisecond
+	const trip, from = 50 * time.Millisecond, 5 * time.Second
 	p := atRate(100)
 	p.RateLimit.Learn = true
 	synctest.Test(t, func(t *testing.T) {
-		m, from := newMemoryLimiter(), time.Now().Add(5*time.Second)
-		time.AfterFunc(time.Until(from), func() {
+		m := newMemoryLimiter()
+		time.AfterFunc(from, func() {
 			m.mu.Lock()
 			c := m.claims[0]
 			m.mu.Unlock()
 			_ = m.Hold(t.Context(), transport.Hold{Host: c.Host, Quota: c.Quota, For: time.Minute})
 		})
 		all := slices.Concat(busyFleet(t, p, m, 10*time.Second, trip, trip, trip)...)
-		if late := slices.MaxFunc(all, time.Time.Compare).Sub(from); late < 0 || late > 4*trip {
+		if late := slices.Max(all) - from; late < 0 || late > 4*trip {
 			t.Errorf("the last request went %v into the hold", late)
 		}
 	})

@@ -56,7 +56,10 @@ func (r *Request) reserve(now time.Time) Refusal {
 		if spare, ok := stock.take(b.terms, limits, now); ok {
 			b.turn, b.trip, r.booking = spare, stock.trip, b
 			r.unlock()
-			return tooLong(spare.at.Sub(now), within)
+			if wait := spare.at.Sub(now); wait > within {
+				return Refusal{Cause: TooLong, Wait: wait}
+			}
+			return Refusal{}
 		}
 		extra = stock.batch(limits)
 		extra.Turns = r.followers(b.terms, extra.Turns)
@@ -69,7 +72,7 @@ func (r *Request) reserve(now time.Time) Refusal {
 		r.Quota.holdFor(grant.Hold, answered)
 	}
 	if grant.Wait > within {
-		return tooLong(grant.Wait, within)
+		return Refusal{Cause: TooLong, Wait: grant.Wait}
 	}
 	b.at, b.trip, r.booking = answered.Add(grant.Wait), answered.Sub(now), b
 	if b.limited() {
@@ -81,13 +84,6 @@ func (r *Request) reserve(now time.Time) Refusal {
 			r.spare(t, answered)
 		}
 		r.unlock()
-	}
-	return Refusal{}
-}
-
-func tooLong(wait, within time.Duration) Refusal {
-	if wait > within {
-		return Refusal{Cause: TooLong, Wait: wait}
 	}
 	return Refusal{}
 }
